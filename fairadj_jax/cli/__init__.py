@@ -1,0 +1,87 @@
+"""The `fairadj` command: finds the subcommand, and turns errors into exit statuses.
+
+Each subcommand is a module here with `define(flags)` and `run(flags, arguments) -> int`.
+Its docstring is its help, and it is imported only when it is asked for.
+"""
+
+import contextlib
+import importlib
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+
+from fairadj_jax import __version__
+from fairadj_jax.cli.flags import help_text, parse_flags
+from fairadj_jax.errors import InputError, logger, suggestion
+
+COMMANDS = {
+    "train": "Train a method and print its metrics",
+    "inspect": "Describe a graph without training",
+    "recommend": "Write each node's top new links from a run folder",
+    "audit": "Measure the bias in any model's scores, lists or predictions",
+    "repair": "Reduce the bias in any model's scores or lists, with no retraining",
+    "sweep": "Train over a grid of settings",
+    "report": "Write the page, tables and figures of a run or a sweep",
+    "split": "Export the splits as CSV, for methods written elsewhere",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 2 the user's mistake, 3 an audit threshold not met, 1 anything else."""
+    try:
+        with _notices_on_stderr():
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        wrong_path = (
+            FileNotFoundError,
+            FileExistsError,
+            IsADirectoryError,
+            NotADirectoryError,
+            PermissionError,
+        )
+        return 2 if isinstance(error, wrong_path) else 1
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept: the same command goes on from there.", file=sys.stderr)
+        return 1
+
+
+def _dispatch(argv: list[str]) -> int:
+    name, words = (argv[0], argv[1:]) if argv else ("--help", [])
+    if name == "--version":
+        print(__version__)
+        return 0
+    if name in ("--help", "-h", "help"):
+        print("usage: fairadj COMMAND [--help] [flags]\n")
+        print("\n".join(f"  {command:<11}{summary}" for command, summary in COMMANDS.items()))
+        return 0
+    if name not in COMMANDS:
+        raise InputError(f"Unknown command {name!r}.{suggestion(name, COMMANDS)} See fairadj --help.")
+    command = importlib.import_module(f"fairadj_jax.cli.{name}")
+    if "--help" in words or "-h" in words:
+        print(help_text(command))
+        return 0
+    return command.run(*parse_flags(command, words))
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a progress bar redirects the stream.
+        print(f"note: {record.getMessage()}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _notices_on_stderr() -> Iterator[None]:
+    handler = _StderrHandler()
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

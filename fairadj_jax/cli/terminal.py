@@ -1,0 +1,28 @@
+"""Tables for people. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_UNLIMITED_WIDTH = 10_000
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    """Print to stdout, with the columns after the first `text_columns` aligned as numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, name in enumerate(header):
+        table.add_column(
+            _literal(name), justify="left" if position < text_columns else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(_literal, row))
+    console = Console()
+    # A pipe has no width, and a program that reads it wants each row on one line.
+    (console if console.is_terminal else Console(width=_UNLIMITED_WIDTH)).print(table)
+
+
+def _literal(text: str) -> Text:
+    return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text))

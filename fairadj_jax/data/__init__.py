@@ -1,0 +1,1 @@
+"""Graphs and tables: reading, downloading, generating and splitting them. No JAX."""

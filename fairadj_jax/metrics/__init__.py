@@ -1,0 +1,1 @@
+"""Measures of utility and bias, in NumPy alone so that an audit starts at once."""

@@ -1,0 +1,1 @@
+"""Tuned kernels behind plain names. Pure JAX."""

@@ -1,0 +1,39 @@
+import dataclasses
+import os
+from pathlib import Path
+
+import pytest
+
+from fairadj_jax.cli import main
+
+# Read when JAX is first imported, here and in the processes that tests start.
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+if os.environ.get("FAIRADJ_DATA_DIR"):
+    os.environ["FAIRADJ_DATA_DIR"] = str(Path(os.environ["FAIRADJ_DATA_DIR"]).resolve())
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("FAIRADJ_DATA_DIR"):
+        pytest.skip("needs the real data sets: set FAIRADJ_DATA_DIR")
+    return Path(os.environ["FAIRADJ_DATA_DIR"])
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def fairadj(capsys, tmp_path, monkeypatch):
+    """Runs the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        capsys.readouterr()
+        status = main([str(word) for word in words])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
