@@ -1,0 +1,83 @@
+"""Holding out edges, with as many non-edges, to test or to validate on."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from fairadj_jax.data.records import Graph
+from fairadj_jax.errors import InputError
+
+_STREAMS = {"test": 0, "validation": 1}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Split:
+    """A graph to train on, and the pairs held out of it.
+
+    Attributes:
+        pairs: [P, 2] int32, smaller end first, shuffled so that their order says nothing of their labels.
+        labels: [P] true for the held-out edges, which are half of the pairs.
+    """
+
+    train: Graph
+    pairs: np.ndarray
+    labels: np.ndarray
+
+
+def make_split(graph: Graph, test_fraction: float, seed: int, index: int) -> Split:
+    """Split number `index`. It holds out the latest edges if they have times, else a uniform sample."""
+    return _hold_out(graph, graph.edges, test_fraction, "test", seed, index)
+
+
+def validation_split(graph: Graph, split: Split, fraction: float, seed: int, index: int) -> Split:
+    """Hold out `fraction` of `split.train`, with non-edges of `graph` that `split` does not test on."""
+    taken = np.concatenate([graph.edges, split.pairs[~split.labels]])
+    return _hold_out(split.train, taken, fraction, "validation", seed, index)
+
+
+def _hold_out(graph: Graph, taken: np.ndarray, fraction: float, purpose: str, seed: int, index: int) -> Split:
+    if fraction == 0:
+        return Split(graph, np.zeros((0, 2), np.int32), np.zeros(0, bool))
+    # Rounded first, since 0.29 * 100 is a little under 29.
+    count = math.floor(round(fraction * graph.num_edges, 6))
+    if not 0 < count < graph.num_edges:
+        raise InputError(
+            f"Too few edges to split: data.{purpose}_fraction={fraction} of {graph.num_edges:,} edges "
+            f"holds out {count:,}. Change it, or set it to 0 to hold out none."
+        )
+    num_free = math.comb(graph.num_nodes, 2) - len(taken)
+    if num_free < count:
+        raise InputError(
+            f"Too few non-edges to split: the {purpose} set needs {count:,} and the graph, being nearly "
+            f"complete, has {num_free:,} to spare. Lower data.{purpose}_fraction."
+        )
+
+    rng = np.random.default_rng([seed, index, _STREAMS[purpose]])
+    held = np.zeros(graph.num_edges, bool)
+    held[_edges_to_hold(rng, graph, count)] = True
+    negatives = _free_pairs(np.sort(rng.choice(num_free, count, replace=False)), taken, graph.num_nodes)
+    order = rng.permutation(2 * count)
+    pairs = np.concatenate([graph.edges[held], negatives], dtype=np.int32)
+    return Split(graph.keep_edges(~held), pairs[order], labels=order < count)
+
+
+def _edges_to_hold(rng: np.random.Generator, graph: Graph, count: int) -> np.ndarray:
+    if graph.edge_times is None:
+        return rng.choice(graph.num_edges, count, replace=False)
+    tie_breaks = rng.random(graph.num_edges)
+    return np.lexsort((tie_breaks, graph.edge_times))[-count:]
+
+
+def _free_pairs(ranks: np.ndarray, taken: np.ndarray, num_nodes: int) -> np.ndarray:
+    """The pairs at `ranks` in the sorted list of all pairs u < v but the `taken` ones, which is never built.
+
+    Drawing ranks gives uniform, distinct non-edges with no rejection, however dense the graph is.
+    """
+    row_lengths = np.arange(num_nodes - 1, -1, -1, dtype=np.int64)
+    row_starts = np.cumsum(row_lengths) - row_lengths
+    taken_places = np.sort(row_starts[taken[:, 0]] + (taken[:, 1] - taken[:, 0] - 1))
+    free_before = taken_places - np.arange(len(taken))
+    places = ranks + np.searchsorted(free_before, ranks, side="right")
+    rows = np.searchsorted(row_starts, places, side="right") - 1
+    return np.stack([rows, rows + 1 + places - row_starts[rows]], axis=1)
