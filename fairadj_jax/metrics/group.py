@@ -6,15 +6,10 @@ and a negative group is unknown. An empty cell or a zero denominator gives NaN.
 
 import numpy as np
 
-from fairadj_jax.metrics.ranking import roc_auc
+from fairadj_jax.metrics.ranking import ratio, roc_auc
 
 GROUP_GAPS = ("sp_gap", "eo_gap", "oae_gap", "te_gap", "te_gap_min")
 GROUP_METRICS = ("accuracy", "macro_f1", "auc", *GROUP_GAPS)
-
-
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """The quotient, NaN where the denominator is zero."""
-    return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
 def confusion_by_group(

@@ -3,23 +3,46 @@
 import numpy as np
 
 
-def _counts_by_score(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The number of true and of false items at each distinct score, highest score first."""
-    _, level = np.unique(-scores, return_inverse=True)
-    true = np.bincount(level, weights=labels)
-    return true, np.bincount(level) - true
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """The quotient, NaN unless the denominator is positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 def roc_auc(labels: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a true item outscores a false one, a tie counting half."""
-    true, false = _counts_by_score(labels, scores)
-    comparisons = true.sum() * false.sum()
-    return float(false @ (np.cumsum(true) - true / 2) / comparisons) if comparisons else np.nan
+    return float(auc_from_counts(*_counts_by_score(labels, scores)))
 
 
 def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
     """The mean, over true items, of the precision at their score."""
-    true, false = _counts_by_score(labels, scores)
-    if not (true.any() and false.any()):
-        return np.nan
-    return float(true @ (np.cumsum(true) / np.cumsum(true + false)) / true.sum())
+    return float(ap_from_counts(*_counts_by_score(labels, scores)))
+
+
+def auc_from_counts(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+    """ROC AUC from the counts at each score, highest score first: [..., S], [..., S] -> [...]."""
+    wins = np.sum(false * (np.cumsum(true, axis=-1) - true / 2), axis=-1)
+    return ratio(wins, true.sum(axis=-1) * false.sum(axis=-1))
+
+
+def ap_from_counts(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+    """Average precision from the same counts."""
+    # A resampled count may be negative, which must not take a precision out of its range.
+    precision = np.clip(np.cumsum(true, axis=-1) / np.maximum(np.cumsum(true + false, axis=-1), 1), 0, 1)
+    return ratio(np.sum(true * precision, axis=-1), true.sum(axis=-1) * false.any(axis=-1))
+
+
+def score_bands(labels: np.ndarray, scores: np.ndarray, per_class: int = 256) -> tuple[np.ndarray, int]:
+    """Each score's band, highest first, and the number of bands. Bands hold equal shares of each class.
+
+    Counts by band stand in for the sorted scores in resamples, which then cost no sort.
+    """
+    levels = np.linspace(0, 1, per_class + 1)
+    classes = [-scores[labels == label] for label in np.unique(labels)]
+    edges = np.unique([np.quantile(members, levels, method="higher") for members in classes])
+    return np.searchsorted(edges, -scores), len(edges)
+
+
+def _counts_by_score(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, level = np.unique(-scores, return_inverse=True)
+    true = np.bincount(level, weights=labels)
+    return true, np.bincount(level) - true

@@ -1,0 +1,93 @@
+"""The two phases of FairAdj's Algorithm 1, for any pair of losses.
+
+A utility step moves a network's parameters with the edge weights fixed; a fairness step moves the
+edge weights with the parameters fixed. The objective is a traced argument, with its graph and rates,
+so neither another split nor another step size compiles again.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jax import Array
+
+# GPUs and TPUs would otherwise round a product's inputs to 10 or 7 bits, which is the size of the gaps.
+_full_precision = partial(jax.default_matmul_precision, "highest")
+
+
+class State(struct.PyTreeNode):
+    """`key` is a raw key that never changes. Draws derive from it and `step`, so a resumed run repeats them."""
+
+    params: Any
+    opt_state: optax.OptState
+    weights: Any
+    key: Array
+    step: Array
+
+    @property
+    def step_key(self) -> Array:
+        return jax.random.fold_in(self.key, self.step)
+
+
+FairnessLoss = Callable[[Any, Array], Array]
+
+
+class Objective(Protocol):
+    """A pytree that holds a method's data and rates."""
+
+    def init_params(self, key: Array) -> Any: ...
+
+    def optimizer(self) -> optax.GradientTransformation: ...
+
+    def utility_loss(self, params: Any, state: State) -> Array: ...
+
+    def fairness_loss(self, params: Any) -> FairnessLoss:
+        """The loss as a function of (weights, key). Work that needs only `params` is done here, once."""
+
+    def descend(self, weights: Any, loss: Array, gradient: Any) -> Any:
+        """The weights after one fairness step, within their constraints."""
+
+    def monitor(self, state: State) -> dict[str, Array]:
+        """Cheap scalars for the training curves. One that is not finite stops the run."""
+
+
+@jax.jit
+def initial_state(objective: Objective, weights: Any, seed: Array | int) -> State:
+    init_key, key = jax.random.split(jax.random.PRNGKey(seed))
+    params = objective.init_params(init_key)
+    return State(params, objective.optimizer().init(params), weights, key, jnp.zeros((), jnp.int32))
+
+
+def utility_step(objective: Objective, state: State) -> State:
+    gradient = jax.grad(objective.utility_loss)(state.params, state)
+    updates, opt_state = objective.optimizer().update(gradient, state.opt_state, state.params)
+    params = optax.apply_updates(state.params, updates)
+    return state.replace(params=params, opt_state=opt_state, step=state.step + 1)
+
+
+def fairness_step(objective: Objective, fairness_loss: FairnessLoss, state: State) -> State:
+    loss, gradient = jax.value_and_grad(fairness_loss)(state.weights, state.step_key)
+    return state.replace(weights=objective.descend(state.weights, loss, gradient), step=state.step + 1)
+
+
+@jax.jit
+def utility_phase(objective: Objective, state: State, steps: Array | int) -> State:
+    with _full_precision():
+        return jax.lax.fori_loop(0, steps, lambda _, state: utility_step(objective, state), state)
+
+
+@jax.jit
+def fairness_phase(objective: Objective, state: State, steps: Array | int) -> State:
+    with _full_precision():
+        loss = objective.fairness_loss(state.params)
+        return jax.lax.fori_loop(0, steps, lambda _, state: fairness_step(objective, loss, state), state)
+
+
+@jax.jit
+def monitor(objective: Objective, state: State) -> dict[str, Array]:
+    with _full_precision():
+        return objective.monitor(state)

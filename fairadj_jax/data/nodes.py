@@ -1,0 +1,228 @@
+"""Joining a node table to the tables that mention its nodes."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairadj_jax.data.ids import NOT_FOUND, NodeIndex, canonical_order
+from fairadj_jax.data.tables import Table
+from fairadj_jax.data.tables.cells import is_number, name_key
+from fairadj_jax.data.tables.table import is_running_count, is_unnamed, listing
+from fairadj_jax.data.tables.typed import as_text
+from fairadj_jax.errors import InputError, notice
+
+__all__ = ["ID_NAMES", "PAIR_NAMES", "NodeIndex", "Nodes", "Pairs", "find_nodes", "pair_columns", "read_pairs"]
+
+ID_NAMES = ("id", "node_id", "node", "user_id", "userid", "uid", "user", "vertex", "new_id")
+_SOURCES = ("source", "src", "from", "source_id", "from_id", "from_node_id", "sender", "follower", "node_1")
+_TARGETS = ("target", "dst", "to", "target_id", "to_id", "to_node_id", "receiver", "followee", "node_2")
+PAIR_NAMES = (*_SOURCES, *_TARGETS, "dest", "destination", "user_id", "item_id", "friend_id")
+_USUAL_ENDS = (
+    (_SOURCES, (*_TARGETS, "dest", "destination", "recipient")),
+    (("user_id", "user"), ("friend_id", "friend", "candidate_id", "candidate")),
+    (("u",), ("v",)),
+    (("i",), ("j",)),
+    (("row",), ("col",)),
+    (("head",), ("tail",)),
+)
+_USER = re.compile(r"(user|customer|u)(id|idx)?")
+_ITEM = re.compile(r"(item|movie|product|book|song|track|artist|business|ad|adgroup)(id|idx)?|iid|asin|sku|isbn")
+_ROW_NUMBERS = "none"
+_SAMPLED_IDS = 2000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Nodes:
+    """A node table with one row for each node, in an order that the order of its rows does not affect.
+
+    `id_column` is None when the nodes are the row numbers.
+    """
+
+    table: Table
+    id_column: str | None
+    ids: np.ndarray
+    index: NodeIndex
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pairs:
+    """The rows of a table of pairs, and their ends as [P, 2] int32 positions in `nodes`."""
+
+    nodes: Nodes
+    table: Table
+    pairs: np.ndarray
+    end_columns: tuple[str, str]
+
+
+def read_pairs(
+    table: Table,
+    node_table: Table,
+    *,
+    source: str | None = None,
+    target: str | None = None,
+    node_id: str | None = None,
+    drop_unknown_nodes: bool = False,
+    prefix: str = "--",
+) -> Pairs:
+    """Match a table of edges or scored pairs to its node table. Messages put `prefix` before an option."""
+    if not table.has_header and any(name and not is_number(name) for name in (source, target)):
+        table = table.with_header(True)
+    ends = pair_columns(table, source, target, prefix)
+    nodes = find_nodes(node_table, [(table, end) for end in ends], node_id=node_id, prefix=prefix)
+    settled = _with_settled_header(table, ends, nodes.index)
+    if settled is not table:
+        table, ends = settled, pair_columns(settled, source, target, prefix)
+    drop_option = f"{prefix}drop_unknown_nodes" + ("" if prefix == "--" else "=true")
+    return Pairs(nodes, *nodes.index.locate(table, ends, drop_option, drop_unknown_nodes), ends)
+
+
+def _with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) -> Table:
+    """Only the nodes can tell `person,friend` from `ann,bob`."""
+    if table.unit != "line" or len(table) < 2:
+        return table
+    first = list(ends) if table.has_header else [table.cell(end, 0) for end in ends]
+    known = index.positions(first) != NOT_FOUND
+    if table.has_header:
+        unusual = {name_key(name) for name in ends} - {name_key(name) for name in PAIR_NAMES}
+        is_data = known.all() and unusual and not any(map(is_unnamed, table.columns))
+        return table.with_header(False) if is_data else table
+    if not (known.any() or any(map(is_number, first))) or (first == ["0", "1"] and not known[0]):
+        notice(f"{table.where(0)}: {listing(first)} are not nodes, so this line is taken as the header.")
+        return table.with_header(True)
+    return table
+
+
+def pair_columns(
+    table: Table, source: str | None = None, target: str | None = None, prefix: str = "--"
+) -> tuple[str, str]:
+    """The two columns that hold a pair's ends: as chosen, else by their names, else the first two."""
+    options = f"{prefix}source and {prefix}target"
+    first, second = table.find(source, (), f"{prefix}source"), table.find(target, (), f"{prefix}target")
+    for sources, targets in _USUAL_ENDS:
+        ends = first or table.find(None, sources), second or table.find(None, targets)
+        if ends[0] and ends[1]:
+            if ends[0] == ends[1]:
+                raise InputError(f"{table.name}: {options} both mean the column {ends[0]!r}.")
+            return ends[0], ends[1]
+    if not (first or second) and _holds_users_and_items(table):
+        raise InputError(
+            f"{table.name} looks like users and items, not links between nodes of one kind. The profiling "
+            f"presets read those (docs/profiling.md). If both ends are nodes, name them with {options}."
+        )
+    free = [column for column in table.columns if column not in (first, second)]
+    free = [column for column in free if not is_unnamed(column)] if len(table.columns) > 2 else free
+    chosen = [end for end in (first, second) if end]
+    if len(free) + len(chosen) < 2:
+        raise InputError(f"{table.name} has only the column {listing(table.columns)}, and a pair needs two.")
+    if twins := None if chosen else _twin_columns(free):
+        return twins
+    if len(free) + len(chosen) > 2 and (chosen or _starts_with_row_count(table, free)):
+        raise InputError(f"{table.name}: name both ends with {options}. Its columns are {listing(free, 30)}.")
+    return first or free.pop(0), second or free.pop(0)
+
+
+def _twin_columns(columns: Sequence[str]) -> tuple[str, str] | None:
+    """The first two names that differ as `id_1` and `id_2`, or `user_a` and `user_b`, do."""
+    by_key = {name_key(column): column for column in columns if not is_number(column)}
+    for key, column in by_key.items():
+        for one, other in (("1", "2"), ("0", "1"), ("a", "b"), ("from", "to"), ("source", "target")):
+            for twin in (key.removesuffix(one) + other, other + key.removeprefix(one)):
+                if twin in by_key and len(twin) - len(other) == len(key) - len(one):
+                    return column, by_key[twin]
+    return None
+
+
+def _starts_with_row_count(table: Table, columns: Sequence[str]) -> bool:
+    """In `edge number, a, b` the first two columns are not the ends; in `a, b, weight` they are."""
+    if not is_running_count(table, columns[0]):
+        return False
+    return pc.mean(pc.is_in(table.cells[columns[2]], table.cells[columns[1]].unique())).as_py() > 0.5
+
+
+def _holds_users_and_items(table: Table) -> bool:
+    keys = [name_key(column) for column in table.columns]
+    if table.has_header or len(keys) != 4:
+        return any(map(_USER.fullmatch, keys)) and any(map(_ITEM.fullmatch, keys))
+    head = table.take(np.arange(min(len(table), _SAMPLED_IDS)))
+    stars, seconds = (head.try_numbers(column) for column in head.columns[2:])
+    return bool(0.5 <= stars.min() < stars.max() <= 5 and seconds.min() > 1e8)  # The layout of MovieLens.
+
+
+def find_nodes(
+    table: Table, mentions: Sequence[tuple[Table, str]] = (), *, node_id: str | None = None, prefix: str = "--"
+) -> Nodes:
+    """Find the id column, given the (table, column) pairs that mention the nodes."""
+    option = f"{prefix}node_id"
+    if node_id is None:
+        column = _id_column(table, mentions, option)
+    else:
+        column = None if node_id == _ROW_NUMBERS else table.require(node_id, (), option)
+    if column is None:
+        ids = as_text(np.arange(len(table)))
+        name = f"{table.name} (whose nodes are its row numbers, from 0, unless {option} names a column)"
+    else:
+        table = _one_row_each(table, column)
+        ids, name = table.cells[column], f"{table.name} (column {column!r})"
+    return Nodes(table, column, ids.to_numpy(), NodeIndex(ids, name))
+
+
+def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], option: str) -> str | None:
+    usual = table.find(None, ID_NAMES)
+    if not mentions:
+        return usual
+    chunks = [chunk for mention, column in mentions for chunk in mention.cells[column].chunks]
+    mentioned = pa.chunked_array(chunks, pa.string()).unique()
+    distinct = {column: pc.count_distinct(table.cells[column]).as_py() for column in table.columns}
+    unique = [column for column in table.columns if distinct[column] >= 0.7 * max(distinct.values())]
+    unique = [column for column in unique if distinct[column] >= 0.45 * len(table)]
+    candidates = [column for column in table.columns if column in unique or column == usual]
+    if usual and pc.all(pc.is_in(mentioned, table.cells[usual].unique())).as_py():
+        return usual
+
+    def coverage(ids: pa.ChunkedArray) -> float:
+        return float(np.mean(NodeIndex(ids.unique(), "").positions(mentioned) != NOT_FOUND))
+
+    covered = {column: coverage(table.cells[column]) for column in candidates}
+    # A saved index holds small numbers by accident, so it counts only when nothing else will do.
+    likely = [column for column in candidates if covered[column] > 0.5]
+    likely = [column for column in likely if not is_unnamed(column)] or likely
+    best = [column for column in likely if covered[column] == max(covered[other] for other in likely)]
+    if usual in best:
+        return usual
+    rivals = [column for column in best if not table.cells[column].equals(table.cells[best[0]])]
+    if rivals:
+        raise InputError(f"{table.name}: {listing([best[0], *rivals])} could each be the ids. Choose with {option}.")
+    by_rows = coverage(as_text(np.arange(len(table))))
+    if best and (distinct[best[0]] >= 0.9 * len(table) or covered[best[0]] >= by_rows):
+        if usual:
+            notice(f"{table.name}: the ids are in {best[0]!r}, since {usual!r} does not hold the nodes named.")
+        return best[0]
+    if by_rows > 0.5:
+        notice(f"{table.name}: no column holds the nodes named, so they are taken as row numbers from 0.")
+        return None
+    return usual or max(covered, key=covered.__getitem__, default=None)
+
+
+def _one_row_each(table: Table, column: str) -> Table:
+    empty = pc.equal(table.cells[column], "").to_numpy()
+    if empty.any():
+        raise InputError(f"{table.where(empty.argmax())}: the id in column {column!r} is empty.")
+    table = table.take(canonical_order(table.cells[column]))
+    ids = table.cells[column]
+    repeats = 1 + np.flatnonzero(pc.equal(ids[1:], ids[:-1]).to_numpy())
+    if not repeats.size:
+        return table
+    for name, cells in table.cells.items():
+        differs = pc.not_equal(cells.take(repeats), cells.take(repeats - 1)).to_numpy()
+        if differs.any() and not is_unnamed(name):
+            row = repeats[differs.argmax()]
+            raise InputError(
+                f"{table.where(row)}: the id {table.cell(column, row)!r} is also on {table.unit} "
+                f"{table.lines[row - 1]}, with another {name!r}. Keep one row for each node."
+            )
+    notice(f"{table.name}: dropped {repeats.size:,} row(s) that repeat another.")
+    return table.take(np.delete(np.arange(len(table)), repeats))

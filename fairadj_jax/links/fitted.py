@@ -1,0 +1,109 @@
+"""The one result of every link method, and how it scores pairs. No JAX, so that serving starts at once."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+_PAIRS_AT_ONCE = 65_536
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class EdgeWeights:
+    """A learned row-stochastic adjacency, self-loops included: node `rows[k]` listens to `cols[k]`."""
+
+    rows: np.ndarray
+    cols: np.ndarray
+    weights: np.ndarray
+    initial_weights: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fitted:
+    """logit(u, v) = Σ scale·z_u·z_v + bias + overlap_weight·log(1 + n_u·n_v).
+
+    Attributes:
+        embeddings: z, [N, D]. D may be 0.
+        scale: [D], or None for the plain dot product.
+        neighbourhoods: n, sparse [N, N], for methods that count common neighbours.
+        parameters: the network's arrays, by name.
+        history: the training curves, as columns of equal length.
+        facts: what the method chose or measured, for the run's record.
+    """
+
+    embeddings: np.ndarray
+    scale: np.ndarray | None = None
+    bias: float = 0.0
+    neighbourhoods: sparse.csr_array | None = None
+    overlap_weight: float = 1.0
+    adjacency: EdgeWeights | None = None
+    parameters: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    history: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def scores(self, pairs: np.ndarray) -> np.ndarray:
+        """[P, 2] node positions -> [P] float64 scores between 0 and 1."""
+        return special.expit(self.logits(pairs))
+
+    def logits(self, pairs: np.ndarray) -> np.ndarray:
+        logits = np.empty(len(pairs))
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            sources, targets = pairs[start : start + _PAIRS_AT_ONCE].T
+            block = np.einsum("pd,pd->p", self._scaled(sources), self.embeddings[targets])
+            if self.neighbourhoods is not None:
+                overlap = (self.neighbourhoods[sources] * self.neighbourhoods[targets]).sum(axis=1)
+                block += self.overlap_weight * np.log1p(overlap)
+            logits[start : start + _PAIRS_AT_ONCE] = block + self.bias
+        return logits
+
+    def logits_from(self, sources: np.ndarray) -> np.ndarray:
+        """[B] node positions -> their [B, N] logits with every node."""
+        block = self._scaled(sources) @ self.embeddings.T
+        if self.neighbourhoods is not None:
+            overlap = (self.neighbourhoods @ self.neighbourhoods[sources].T).tocoo()
+            block[overlap.col, overlap.row] += self.overlap_weight * np.log1p(overlap.data)
+        block += self.bias
+        return block
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The members of model.npz."""
+        arrays = {"embeddings": self.embeddings, "bias": np.asarray(self.bias)}
+        if self.scale is not None:
+            arrays["scale"] = self.scale
+        if self.neighbourhoods is not None:
+            arrays["overlap_weight"] = np.asarray(self.overlap_weight)
+            for part in ("data", "indices", "indptr"):
+                arrays[f"neighbourhoods/{part}"] = getattr(self.neighbourhoods, part)
+        if self.adjacency is not None:
+            arrays |= vars(self.adjacency)
+        return arrays | {f"parameters/{name}": value for name, value in self.parameters.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Fitted:
+        def section(prefix: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+        embeddings = arrays["embeddings"]
+        neighbourhoods = adjacency = None
+        if parts := section("neighbourhoods/"):
+            csr = (parts["data"], parts["indices"], parts["indptr"])
+            neighbourhoods = sparse.csr_array(csr, shape=(len(embeddings),) * 2)
+        if "weights" in arrays:
+            adjacency = EdgeWeights(*(arrays[field.name] for field in dataclasses.fields(EdgeWeights)))
+        return cls(
+            embeddings,
+            scale=arrays.get("scale"),
+            bias=float(arrays["bias"]),
+            neighbourhoods=neighbourhoods,
+            overlap_weight=float(arrays.get("overlap_weight", 1.0)),
+            adjacency=adjacency,
+            parameters=section("parameters/"),
+        )
+
+    def _scaled(self, nodes: np.ndarray) -> np.ndarray:
+        embeddings = self.embeddings[nodes].astype(np.float64)
+        return embeddings if self.scale is None else embeddings * self.scale

@@ -1,0 +1,69 @@
+"""The evidence lower bound, and FairAdj's fairness loss."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from fairadj_jax.ops.graph import Support
+from fairadj_jax.ops.pairwise import all_pairs_loss, sampled_pairs_loss
+from fairadj_jax.ops.propagate import edge_logits, propagate
+
+
+def kl_to_prior(mean: Array, log_std: Array) -> Array:
+    """KL(q(z) || N(0, I)) for each node: [N, D], [N, D] -> [N]."""
+    chex.assert_equal_shape([mean, log_std])
+    return jnp.sum(0.5 * (mean**2 + jnp.exp(2 * log_std) - 1) - log_std, axis=-1)
+
+
+def reconstruction_loss(support: Support, positives: Array, latent: Array, key: Array | None = None) -> Array:
+    """Cross-entropy over all ordered pairs, with half of the weight on the positives.
+
+    `positives` is a [C, S] mask on the support. With a key, the other pairs are sampled.
+    """
+    chex.assert_equal_shape([positives, support.chunks.cols])
+    if key is None:
+        on_all_pairs = all_pairs_loss(latent, support.mesh)
+    else:
+        on_all_pairs = sampled_pairs_loss(latent, key, support.mesh)
+    num_positives = jnp.sum(positives).astype(latent.dtype)
+    num_negatives = jnp.maximum(float(len(latent)) ** 2 - num_positives, 1)
+    logits = edge_logits(support, latent)
+    # The sum over all pairs counted the positives as negatives, so take that back.
+    as_negative = _softplus(logits)
+    on_positives = (as_negative - logits) / num_positives - as_negative / num_negatives
+    return (jnp.sum(jnp.where(positives, on_positives, 0)) + on_all_pairs / num_negatives) / 2
+
+
+def negative_elbo(
+    support: Support, positives: Array, mean: Array, log_std: Array, latent: Array, key: Array | None = None
+) -> Array:
+    """The VGAE's loss for one sample `latent` of the posterior. With a key, an unbiased estimate of it."""
+    divergence = jnp.mean(kl_to_prior(mean, log_std)) / len(mean)
+    return reconstruction_loss(support, positives, latent, key) + divergence
+
+
+def logit_gap_on_all_pairs(latent: Array, groups: Array, num_groups: int) -> Array:
+    """Mean intra logit less mean inter logit over ordered pairs, in N·D. Group −1 is left out.
+
+    The logits within a set of nodes sum to the squared length of the set's summed embeddings.
+    """
+    chex.assert_equal_shape_prefix([latent, groups], 1)
+    sums = jax.ops.segment_sum(latent, groups, num_groups)
+    sizes = jax.ops.segment_sum(jnp.ones_like(latent[:, 0]), groups, num_groups)
+    other_sums, other_sizes = jnp.sum(sums, axis=0, keepdims=True) - sums, jnp.sum(sizes) - sizes
+    return jnp.sum(sums**2) / jnp.sum(sizes**2) - jnp.sum(sums * other_sums) / jnp.sum(sizes * other_sizes)
+
+
+def logit_gap_on_edges(support: Support, contrast: Array, latent: Array) -> Array:
+    """The same gap on the support. `contrast` is 1/count on intra entries and −1/count on inter ones."""
+    return jnp.sum(latent * propagate(support, contrast, latent))
+
+
+@jax.custom_jvp
+def _softplus(logits: Array) -> Array:
+    """With a derivative that does not go through the value, so that a gradient takes no logarithm."""
+    return jax.nn.softplus(logits)
+
+
+_softplus.defjvps(lambda tangent, _, logits: tangent * jax.nn.sigmoid(logits))

@@ -1,0 +1,51 @@
+"""The variational graph auto-encoder's two-layer encoder. Its decoder is the dot product."""
+
+from collections.abc import Callable
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from fairadj_jax.ops.features import Features
+
+Aggregate = Callable[[Array], Array]
+
+
+def gcn_layer(aggregate: Aggregate, signal: Array, kernel: Array) -> Array:
+    """Ã·H·W, where `aggregate` multiplies by Ã: [N, H], [H, D] -> [N, D]."""
+    chex.assert_rank([signal, kernel], 2)
+    return aggregate(signal @ kernel)
+
+
+def sample_latent(key: Array, mean: Array, log_std: Array) -> Array:
+    chex.assert_equal_shape([mean, log_std])
+    return mean + jnp.exp(log_std) * jax.random.normal(key, mean.shape, mean.dtype)
+
+
+class VGAE(nn.Module):
+    """`embed` is apart from `encode` because a fairness phase changes Ã alone, and need not repeat it."""
+
+    inputs: int
+    hidden: int
+    latent: int
+
+    def setup(self) -> None:
+        glorot = nn.initializers.glorot_uniform()
+        self.input_kernel = self.param("input_kernel", glorot, (self.inputs, self.hidden))
+        self.mean_kernel = self.param("mean_kernel", glorot, (self.hidden, self.latent))
+        self.log_std_kernel = self.param("log_std_kernel", glorot, (self.hidden, self.latent))
+
+    def embed(self, features: Features | None) -> Array:
+        """X·W₁. Without features, W₁ has a row for each node."""
+        return self.input_kernel if features is None else features @ self.input_kernel
+
+    def encode(self, aggregate: Aggregate, embedded: Array) -> tuple[Array, Array]:
+        """The posterior's mean and log standard deviation: [N, H] -> [N, D], [N, D]."""
+        hidden = nn.relu(aggregate(embedded))
+        both = gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
+        return both[:, : self.latent], both[:, self.latent :]
+
+    def __call__(self, aggregate: Aggregate, features: Features | None) -> tuple[Array, Array]:
+        return self.encode(aggregate, self.embed(features))

@@ -1,0 +1,1 @@
+"""Reduce the bias in any model's output, with no retraining. No JAX."""

@@ -1,0 +1,26 @@
+"""What a method is told about the split that it trains on, beyond the data and the settings."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """Attributes:
+    seed: the source of all of the method's randomness.
+    report: takes the fraction of the work that is done.
+    checkpoints: a folder for this split alone; None keeps no checkpoint.
+    """
+
+    seed: int = 0
+    report: Callable[[float], None] = lambda fraction: None
+    checkpoints: Path | None = None
+    checkpoint_seconds: float = 300.0
+
+
+def split_seed(seed: int, index: int) -> int:
+    """A 31-bit seed for the model of split `index`, unrelated to the draws that made the split."""
+    return int(np.random.SeedSequence(seed, spawn_key=(index, 0x5EED)).generate_state(1)[0] >> 1)
