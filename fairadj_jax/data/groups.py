@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,11 +21,15 @@ _MOST_NUMERIC_GROUPS = 20
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Groups:
-    """[R] int32 positions in `names`, or -1 where the group is unknown; and the columns read."""
+    """[R] int32 positions in `names`, or -1 where the group is unknown; and the columns read.
+
+    `coded_columns` are those of them that were not cut into bins.
+    """
 
     codes: np.ndarray
     names: tuple[str, ...]
     columns: tuple[str, ...]
+    coded_columns: tuple[str, ...]
 
 
 def read_groups(
@@ -44,6 +49,8 @@ def read_groups(
         prefix: what messages put before the name of an option.
     """
     names = [sensitive] if isinstance(sensitive, str | int) else list(sensitive or [None])
+    if len(names) > 1 and (whole := table.find(None, [",".join(map(str, names))])) and "," in whole:
+        names = [whole]  # One name with a comma in it, which the command line has split.
     columns = tuple(dict.fromkeys(table.require(name, (), f"{prefix}sensitive") for name in names))
     cuts = _by_column(bins, table, columns)
     if len(columns) > 1 and any(":" not in str(cut) for cut in bins):
@@ -62,16 +69,17 @@ def read_groups(
         for crossing in zip(*np.unravel_index(present, shape), strict=True)
     )
     if len(group_names) < 2:
+        found = f"only one value, {listing(group_names)}" if group_names else "no value"
         raise InputError(
-            f"{table.name}: {listing(columns)} has {f'only one value, {listing(group_names)}' if group_names else 'no value'}"
-            f", and a gap needs two groups. Choose another column with {prefix}sensitive."
+            f"{table.name}: {listing(columns)} has {found}, and a gap needs two groups. "
+            f"Choose another column with {prefix}sensitive."
         )
     if not known.all():
         notice(
             f"{table.name}: the group is known in {known.sum():,} of {len(table):,} rows ({known.mean():.1%}). "
             "The others are left out of every gap."
         )
-    return Groups(codes, group_names, columns)
+    return Groups(codes, group_names, columns, tuple(column for column in columns if not cuts[column]))
 
 
 def _by_column(items: Sequence[str | float], table: Table, columns: Sequence[str]) -> dict[str, list[str]]:
@@ -99,12 +107,21 @@ def read_categories(table: Table, column: str) -> tuple[np.ndarray, list[str], l
     keys = [category_key(text) for text in texts]
     spelling: dict[str, str] = {}
     for level in sorted(range(len(texts)), key=lambda level: (-counts[level], texts[level])):
-        spelling.setdefault(keys[level], keys[level] if "." in texts[level] and "." not in keys[level] else texts[level])
+        spelling.setdefault(
+            keys[level], keys[level] if "." in texts[level] and "." not in keys[level] else texts[level]
+        )
     filled = [key for key in spelling if key]
     ordered = [filled[position] for position in canonical_order(pa.chunked_array([filled], pa.string()))]
     position = {key: rank for rank, key in enumerate(ordered)} | {"": UNKNOWN_GROUP}
-    merged = [text for text, key in zip(texts, keys, strict=True) if key and text != spelling[key] and keys.count(key) > 1]
-    return np.array([position[key] for key in keys], np.int32)[codes], [spelling[key] for key in ordered], merged
+    spellings = Counter(filter(None, keys))
+    merged = [
+        text for text, key in zip(texts, keys, strict=True) if spellings[key] > 1 and text != spelling[key]
+    ]
+    return (
+        np.array([position[key] for key in keys], np.int32)[codes],
+        [spelling[key] for key in ordered],
+        merged,
+    )
 
 
 def _read_column(
@@ -122,7 +139,9 @@ def _read_column(
         notice(f"{where}: merged {listing(merged)} with the same value in another spelling.")
     _refuse_continuous(table, column, codes != UNKNOWN_GROUP, prefix)
     if len(kept) > max(_MOST_NUMERIC_GROUPS, len(table) / 2):
-        raise InputError(f"{where}: most rows have a value of their own. Choose groups with {prefix}sensitive.")
+        raise InputError(
+            f"{where}: most rows have a value of their own. Choose groups with {prefix}sensitive."
+        )
     doubtful = [name for name in kept if is_missing(name) or value_key(name) in _LIKELY_UNKNOWN]
     if "0" in kept and len(kept) > 2 and ("1" not in kept or np.bincount(codes + 1)[1:].argmin() == 0):
         doubtful.append("0")
@@ -138,7 +157,9 @@ def _refuse_continuous(table: Table, column: str, known: np.ndarray, prefix: str
     values = table.take(known).try_numbers(column)
     distinct = np.unique(values[np.isfinite(values)])
     fractional = (distinct != distinct.round()).any()
-    if np.isfinite(values).sum() > 0.8 * len(values) and len(distinct) > (5 if fractional else _MOST_NUMERIC_GROUPS):
+    if np.isfinite(values).sum() > 0.8 * len(values) and len(distinct) > (
+        5 if fractional else _MOST_NUMERIC_GROUPS
+    ):
         raise InputError(
             f"{table.name}: column {column!r} looks continuous, with {len(distinct):,} values from {distinct[0]:g} "
             f"to {distinct[-1]:g}. Cut it with, say, {prefix}bins={np.nanmedian(values):g}, "
@@ -153,7 +174,9 @@ def _binned(
     values[known] = table.take(known).numbers(column, allow_missing=True)
     if cuts == ["each"]:
         edges = np.unique(values[~np.isnan(values)])
-        return np.where(np.isnan(values), UNKNOWN_GROUP, edges.searchsorted(values)), [f"{v:.15g}" for v in edges]
+        return np.where(np.isnan(values), UNKNOWN_GROUP, edges.searchsorted(values)), [
+            f"{v:.15g}" for v in edges
+        ]
     edges = np.unique([to_number(cut) for cut in cuts])
     if not np.isfinite(edges).all():
         raise InputError(f"{prefix}bins takes numbers, such as 30,50 or {column}:30, not {listing(cuts)}.")

@@ -35,7 +35,9 @@ def _respelt(text: str) -> str:
         number = decimal.Decimal(text if "_" not in text else "")
     except decimal.InvalidOperation:
         return text
-    is_whole = number.is_finite() and number.adjusted() < _MOST_DIGITS and number == number.to_integral_value()
+    is_whole = (
+        number.is_finite() and number.adjusted() < _MOST_DIGITS and number == number.to_integral_value()
+    )
     return str(int(number)) if is_whole else text
 
 
@@ -60,7 +62,9 @@ class NodeIndex:
         missed = np.flatnonzero(found == NOT_FOUND)
         if missed.size:
             distinct = texts.take(missed).dictionary_encode().combine_chunks()
-            again = [self._by_respelling.get(_respelt(text), NOT_FOUND) for text in distinct.dictionary.to_pylist()]
+            again = [
+                self._by_respelling.get(_respelt(text), NOT_FOUND) for text in distinct.dictionary.to_pylist()
+            ]
             found[missed] = np.array(again)[distinct.indices.to_numpy()]
         return found
 
@@ -87,7 +91,9 @@ class NodeIndex:
             return table, found
         rows = unknown.any(axis=1)
         if drop and not rows.all():
-            notice(f"{table.name}: dropped {rows.sum():,} row(s) that name a node that is not in {self.name}.")
+            notice(
+                f"{table.name}: dropped {rows.sum():,} row(s) that name a node that is not in {self.name}."
+            )
             return table.take(~rows), found[~rows]
         first = np.flatnonzero(rows)[:100]
         ids = [table.cell(columns[end], first[row]) for row, end in np.argwhere(unknown[first])]

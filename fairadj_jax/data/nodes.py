@@ -9,13 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairadj_jax.data.ids import NOT_FOUND, NodeIndex, canonical_order
-from fairadj_jax.data.tables import Table
+from fairadj_jax.data.tables import Table, TableSource, read_table
 from fairadj_jax.data.tables.cells import is_number, name_key
 from fairadj_jax.data.tables.table import is_running_count, is_unnamed, listing
 from fairadj_jax.data.tables.typed import as_text
 from fairadj_jax.errors import InputError, notice
 
-__all__ = ["ID_NAMES", "PAIR_NAMES", "NodeIndex", "Nodes", "Pairs", "find_nodes", "pair_columns", "read_pairs"]
+__all__ = [
+    "ID_NAMES",
+    "PAIR_NAMES",
+    "NodeIndex",
+    "Nodes",
+    "Pairs",
+    "find_nodes",
+    "pair_columns",
+    "read_node_table",
+    "read_pairs",
+]
 
 ID_NAMES = ("id", "node_id", "node", "user_id", "userid", "uid", "user", "vertex", "new_id")
 _SOURCES = ("source", "src", "from", "source_id", "from_id", "from_node_id", "sender", "follower", "node_1")
@@ -30,7 +40,9 @@ _USUAL_ENDS = (
     (("head",), ("tail",)),
 )
 _USER = re.compile(r"(user|customer|u)(id|idx)?")
-_ITEM = re.compile(r"(item|movie|product|book|song|track|artist|business|ad|adgroup)(id|idx)?|iid|asin|sku|isbn")
+_ITEM = re.compile(
+    r"(item|movie|product|book|song|track|artist|business|ad|adgroup)(id|idx)?|iid|asin|sku|isbn"
+)
 _ROW_NUMBERS = "none"
 _SAMPLED_IDS = 2000
 
@@ -58,6 +70,29 @@ class Pairs:
     end_columns: tuple[str, str]
 
 
+def read_node_table(
+    source: TableSource, sensitive: str | Sequence[str] | None, node_id: str | None = None
+) -> Table:
+    """A node table, whose header is known by the columns that the user has named."""
+    chosen = [sensitive] if isinstance(sensitive, str) else list(sensitive or ())
+    table = read_table(source, expect=[*ID_NAMES, *chosen, *filter(None, [node_id])], name="the node table")
+    if table.has_header or table.unit != "line" or len(table) < 3:
+        return table
+    first_row = [table.cell(column, 0) for column in table.columns]
+    if any(map(is_number, first_row)) or not all(first_row):
+        return table
+    # Words that no other row repeats, not even its group, are names and not a node.
+    if all(
+        pc.index(table.cells[c], cell, 1).as_py() < 0
+        for c, cell in zip(table.columns, first_row, strict=True)
+    ):
+        notice(
+            f"{table.where(0)}: {listing(first_row)} occur nowhere else, so this line is taken as the header."
+        )
+        return table.with_header(True)
+    return table
+
+
 def read_pairs(
     table: Table,
     node_table: Table,
@@ -76,7 +111,7 @@ def read_pairs(
     settled = _with_settled_header(table, ends, nodes.index)
     if settled is not table:
         table, ends = settled, pair_columns(settled, source, target, prefix)
-    drop_option = f"{prefix}drop_unknown_nodes" + ("" if prefix == "--" else "=true")
+    drop_option = f"{prefix}drop_unknown_nodes" + ("" if prefix == "--" else "=True")
     return Pairs(nodes, *nodes.index.locate(table, ends, drop_option, drop_unknown_nodes), ends)
 
 
@@ -112,6 +147,11 @@ def pair_columns(
         raise InputError(
             f"{table.name} looks like users and items, not links between nodes of one kind. The profiling "
             f"presets read those (docs/profiling.md). If both ends are nodes, name them with {options}."
+        )
+    if not (first or second) and len(table.columns) > 5 and len(table.columns) - len(table) in (0, 1):
+        raise InputError(
+            f"{table.name} is square, like an adjacency matrix. List one edge in each row; "
+            f"if it does, name the ends with {options}."
         )
     free = [column for column in table.columns if column not in (first, second)]
     free = [column for column in free if not is_unnamed(column)] if len(table.columns) > 2 else free
@@ -153,7 +193,11 @@ def _holds_users_and_items(table: Table) -> bool:
 
 
 def find_nodes(
-    table: Table, mentions: Sequence[tuple[Table, str]] = (), *, node_id: str | None = None, prefix: str = "--"
+    table: Table,
+    mentions: Sequence[tuple[Table, str]] = (),
+    *,
+    node_id: str | None = None,
+    prefix: str = "--",
 ) -> Nodes:
     """Find the id column, given the (table, column) pairs that mention the nodes."""
     option = f"{prefix}node_id"
@@ -195,11 +239,15 @@ def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], option: str)
         return usual
     rivals = [column for column in best if not table.cells[column].equals(table.cells[best[0]])]
     if rivals:
-        raise InputError(f"{table.name}: {listing([best[0], *rivals])} could each be the ids. Choose with {option}.")
+        raise InputError(
+            f"{table.name}: {listing([best[0], *rivals])} could each be the ids. Choose with {option}."
+        )
     by_rows = coverage(as_text(np.arange(len(table))))
     if best and (distinct[best[0]] >= 0.9 * len(table) or covered[best[0]] >= by_rows):
         if usual:
-            notice(f"{table.name}: the ids are in {best[0]!r}, since {usual!r} does not hold the nodes named.")
+            notice(
+                f"{table.name}: the ids are in {best[0]!r}, since {usual!r} does not hold the nodes named."
+            )
         return best[0]
     if by_rows > 0.5:
         notice(f"{table.name}: no column holds the nodes named, so they are taken as row numbers from 0.")

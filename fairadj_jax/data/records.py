@@ -23,6 +23,7 @@ class Graph:
         edges: [E, 2] int32, each edge once with its smaller end first, sorted, without self-loops.
         groups: [N] int32 positions in `group_names`, or -1 where the group is unknown.
         features: [N, F] as read, not standardised; None learns a vector per node.
+        sensitive_features: positions of the features that were made from the sensitive column.
         edge_weights: [E] positive weights of the initial adjacency.
         edge_times: [E] when given, the latest edges are the ones held out.
         input_hashes: SHA-256 of each file that the graph was read from, by its role or cache name.
@@ -36,6 +37,7 @@ class Graph:
     group_names: tuple[str, ...]
     features: sparse.csr_array | None = None
     feature_names: tuple[str, ...] = ()
+    sensitive_features: tuple[int, ...] = ()
     edge_weights: np.ndarray | None = None
     edge_times: np.ndarray | None = None
     input_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)

@@ -97,7 +97,9 @@ def _sample(lines: Sequence[str], separator: str, first_line: int) -> list[Recor
     except InputError:
         return records  # The sample may end inside a quoted cell.
     if separator == SPACES:
-        return [(n, [" ".join(cells)] if cells and cells[0][:1] in ("#", "%") else cells) for n, cells in records]
+        return [
+            (n, [" ".join(cells)] if cells and cells[0][:1] in ("#", "%") else cells) for n, cells in records
+        ]
     return records
 
 
@@ -128,7 +130,9 @@ def find_layout(sample: Sequence[Record], expect: Collection[str], header: bool 
     expected = {name_key(word) for word in expect if not is_number(word)}
     blank_lines = [line for line, cells in sample if not any(cells)]
     found = None if header is False else _find_header(rows, width, expected, blank_lines)
-    untitled = (row for row, (_, cells) in enumerate(rows) if len(cells) >= min(width, 2) or is_number(cells[0]))
+    untitled = (
+        row for row, (_, cells) in enumerate(rows) if len(cells) >= min(width, 2) or is_number(cells[0])
+    )
     start = next(untitled, 0) if found is None else found
     if start:
         notice(f"{name}: skipped {start} title line(s) above the table.")
@@ -143,7 +147,9 @@ def find_layout(sample: Sequence[Record], expect: Collection[str], header: bool 
     return Layout([*names, *[""] * width][:width], width, next_line)
 
 
-def _find_header(rows: Sequence[Record], width: int, expected: set[str], blank_lines: list[int]) -> int | None:
+def _find_header(
+    rows: Sequence[Record], width: int, expected: set[str], blank_lines: list[int]
+) -> int | None:
     """Among the rows that have only titles above them, the one most like a header."""
     merits = {}
     for row, (line, cells) in enumerate(rows[:_HEADER_WITHIN]):

@@ -40,7 +40,9 @@ def read_table(
         file = sources.find_source(os.fspath(source))
         chunks = list(_chunks(file, expect, header, limited=True))
         cells = {
-            column: pa.chunked_array([part for chunk in chunks for part in chunk.cells[column].chunks], pa.string())
+            column: pa.chunked_array(
+                [part for chunk in chunks for part in chunk.cells[column].chunks], pa.string()
+            )
             for column in chunks[0].columns
         }
         lines = np.concatenate([chunk.lines for chunk in chunks])
@@ -69,7 +71,9 @@ def read_chunks(
     yield from chunks
 
 
-def _chunks(file: sources.Source, expect: Collection[str], header: bool | None, limited: bool) -> Iterator[Table]:
+def _chunks(
+    file: sources.Source, expect: Collection[str], header: bool | None, limited: bool
+) -> Iterator[Table]:
     start = file.start()
     if start.startswith(b"PAR1\x15"):
         return typed.parquet_chunks(file, limited)

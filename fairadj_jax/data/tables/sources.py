@@ -134,7 +134,9 @@ def survey_text(source: Source, limited: bool) -> tuple[str, int]:
             size += len(block)
             line_ends = block.count(b"\n") or block.count(b"\r")
             if not line_ends and len(block) == MAX_LINE_BYTES:
-                raise InputError(f"{source.name} has a line of over {MAX_LINE_BYTES:,} bytes: it is no table.")
+                raise InputError(
+                    f"{source.name} has a line of over {MAX_LINE_BYTES:,} bytes: it is no table."
+                )
             if limited:
                 refuse_past(MAX_BYTES, size, "bytes", source.name)
                 refuse_past(MAX_ROWS, lines + line_ends, "rows", source.name)

@@ -115,7 +115,7 @@ class Table:
             return readings["." if gaps["."] < gaps[","] else ","][codes]
         doubtful = np.array(["," in text for text in texts], bool) & ~np.isnan(readings["."])
         if self.decimal is None and doubtful.any():
-            self._refuse(column, doubtful[codes], "may hold a decimal comma or a thousands comma: use points")
+            self.refuse(column, doubtful[codes], "may hold a decimal comma or a thousands comma: use points")
         return readings[self.decimal or "."][codes]
 
     def numbers(self, column: str, allow_missing: bool = False) -> np.ndarray:
@@ -124,7 +124,7 @@ class Table:
         wrong = ~np.isfinite(values)
         if allow_missing and wrong.any():
             wrong &= ~self.missing(column)
-        self._refuse(column, wrong, "is not a finite number")
+        self.refuse(column, wrong, "is not a finite number")
         return values
 
     def missing(self, column: str) -> np.ndarray:
@@ -138,10 +138,10 @@ class Table:
         values = np.array([_LABEL_WORDS.get(text.casefold(), np.nan) for text in texts])[codes]
         if np.isnan(values).any():
             values = np.where(np.isnan(values), self.try_numbers(column), values)
-        self._refuse(column, (values > 0) & (values < 1), "looks like a probability, not a hard label")
-        self._refuse(column, ~np.isin(values, (-1, 0, 1)), "is not 0/1, -1/+1, true/false or yes/no")
+        self.refuse(column, (values > 0) & (values < 1), "looks like a probability, not a hard label")
+        self.refuse(column, ~np.isin(values, (-1, 0, 1)), "is not 0/1, -1/+1, true/false or yes/no")
         if (values == 0).any():
-            self._refuse(column, values == -1, "stands beside 0: use 0/1 or -1/+1, without unlabelled rows")
+            self.refuse(column, values == -1, "stands beside 0: use 0/1 or -1/+1, without unlabelled rows")
         return values == 1
 
     def times(self, column: str) -> np.ndarray:
@@ -150,12 +150,13 @@ class Table:
             return self.numbers(column)
         codes, texts = self.levels(column)
         reading, *others = time_readings(texts)
-        self._refuse(column, np.isnan(reading)[codes], "is not a time like the others, such as 2024-01-31")
+        self.refuse(column, np.isnan(reading)[codes], "is not a time like the others, such as 2024-01-31")
         for other in others:
-            self._refuse(column, (other != reading)[codes], "may have its day or month first: use 2024-01-31")
+            self.refuse(column, (other != reading)[codes], "may have its day or month first: use 2024-01-31")
         return reading[codes]
 
-    def _refuse(self, column: str, wrong: np.ndarray, cause: str) -> None:
+    def refuse(self, column: str, wrong: np.ndarray, cause: str) -> None:
+        """Raise for the first row where the mask is true, naming its line and its cell."""
         if wrong.any():
             row = wrong.argmax()
             value = repr(self.cell(column, row)[:60]) if self.cell(column, row) else "an empty cell"

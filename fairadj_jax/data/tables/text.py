@@ -40,7 +40,9 @@ def text_chunks(
     encoding, num_lines = sources.survey_text(source, limited)
     with source.open_text(encoding) as file:
         separator, sample = sniff(_first_lines(file))
-    sources.refuse_past(sources.MAX_COLUMNS, max((len(c) for _, c in sample), default=0), "columns", source.name)
+    sources.refuse_past(
+        sources.MAX_COLUMNS, max((len(c) for _, c in sample), default=0), "columns", source.name
+    )
     if not sample:  # An unclosed quote hides every row.
         with source.open_text(encoding) as file:
             next(split_lines(file, separator, 1, source.name), None)
@@ -98,7 +100,9 @@ def _split_with_arrow(text: str, separator: str, width: int) -> list[pa.ChunkedA
     try:
         columns = pyarrow.csv.read_csv(
             pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=4 * BLOCK_LETTERS + 2**24, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=4 * BLOCK_LETTERS + 2**24, use_threads=False
+            ),
             pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
@@ -121,15 +125,23 @@ def record_blocks(records: Iterable[Record], width: int, name: str) -> Iterator[
 
     def block() -> Block:
         columns = zip(*rows, strict=True) if rows else [()] * width
-        return [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], np.array(lines, np.int64)
+        return [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], np.array(
+            lines, np.int64
+        )
 
     for line, cells in records:
         if len(cells) != width:
             if is_blank(cells) or is_comment(cells, width):
                 continue
             if len(cells) < width or any(cells[width:]):
-                cause = "Is the file truncated?" if len(cells) < width else "Quote a cell that holds the separator."
-                raise InputError(f"{name}, line {line}: {len(cells)} cell(s) in a table of {width} columns. {cause}")
+                cause = (
+                    "Is the file truncated?"
+                    if len(cells) < width
+                    else "Quote a cell that holds the separator."
+                )
+                raise InputError(
+                    f"{name}, line {line}: {len(cells)} cell(s) in a table of {width} columns. {cause}"
+                )
             del cells[width:]
         if len(rows) * width >= _CELLS_IN_PYTHON:
             yield block()

@@ -20,7 +20,9 @@ from fairadj_jax.errors import InputError, notice
 def as_text(values: Any) -> pa.ChunkedArray:
     """Any column as text, exactly: a gap is "", and a float has all its digits."""
     try:
-        column = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        column = (
+            values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        )
         column = column.cast(pa.string())
     except (pa.ArrowException, OverflowError, TypeError):
         import pandas as pd

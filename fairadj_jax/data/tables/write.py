@@ -23,7 +23,9 @@ Columns: TypeAlias = "Mapping[str, Any] | pd.DataFrame"
 _ROWS_AT_ONCE = 2**16
 
 
-def write_csv(path: str | os.PathLike[str], columns: Columns | Iterable[Columns], exact: bool = False) -> None:
+def write_csv(
+    path: str | os.PathLike[str], columns: Columns | Iterable[Columns], exact: bool = False
+) -> None:
     """Write named columns, or a series of blocks of them, whole or not at all.
 
     Numbers keep every digit, and NaN is an empty cell. Text that a spreadsheet would run as a formula
