@@ -1,0 +1,71 @@
+"""Train over a grid of settings, and gather every split's metrics in results.csv.
+
+    fairadj sweep --config=cora --grid=fair.steps=1,5,20 --grid=model.latent=16,32 --workdir=DIR
+    fairadj sweep --grid=preset=cora,unc28 --grid=method=vgae,fairadj --config.num_splits=20
+    fairadj sweep --sweep=tradeoff --config=cora --shard=0/4 --workdir=DIR
+
+The same command resumes, and one with more values or splits adds to the folder.
+To choose settings, add --config.evaluate_on=validation, which leaves the test set unseen.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+
+from fairadj_jax.cli.flags import assignment, define_config, overrides_from, refuse_arguments
+from fairadj_jax.errors import InputError
+from fairadj_jax.sweep import default_sweep_folder, run_sweep
+from fairadj_jax.sweep.grid import Grid, grid_from_flags, plan_sweep, read_sweep_file
+
+
+def define(flags: FlagValues) -> None:
+    define_config(flags)
+    absl_flags.DEFINE_multi_string("grid", [], "KEY=VALUE,VALUE,... for any setting, or for `preset`.", flags)
+    absl_flags.DEFINE_string("sweep", None, "A sweep file, or the name of a built-in one.", flags)
+    absl_flags.DEFINE_string("shard", None, "i/n runs every n-th point; count i from 0 or from 1.", flags)
+    absl_flags.DEFINE_string("workdir", None, "The sweep's folder; by default one under runs/.", flags)
+
+
+def run(flags: FlagValues, arguments: list[str]) -> int:
+    refuse_arguments(arguments)
+    plan = plan_sweep(flags.config, overrides_from(flags), _grids(flags))
+    path = Path(flags.workdir) if flags.workdir else default_sweep_folder(plan)
+    folder = run_sweep(plan, path, _shard(flags.shard), lambda line: print(line, file=sys.stderr))
+    print(f"Results: {folder.path / 'results.csv'}")
+    return 0
+
+
+def _grids(flags: FlagValues) -> list[Grid]:
+    grid = grid_from_flags(assignment(text, "--grid") for text in flags.grid)
+    if not grid and flags.sweep is None:
+        raise InputError("Say what to vary: --grid=KEY=VALUE,VALUE or --sweep=FILE.")
+    for key in grid.keys() & overrides_from(flags).keys():
+        raise InputError(f"{key} is given by both --grid and --config.{key}. Leave one out.")
+    blocks = [{}] if flags.sweep is None else read_sweep_file(flags.sweep)
+    if flags.config is not None and "preset" not in grid:
+        blocks = _for_preset(blocks, flags.config)
+    return [{**block, **grid} for block in blocks]
+
+
+def _for_preset(blocks: list[Grid], preset: str) -> list[Grid]:
+    """Where a sweep file names presets, --config picks one of them."""
+    kept: list[Grid] = []
+    for block in blocks:
+        if "preset" not in block:
+            kept.append(block)
+        elif named := [name for name in block["preset"] if Path(name).stem == Path(preset).stem]:
+            kept.append({**block, "preset": named})
+    if not kept:
+        raise InputError(f"The sweep file has no point on {preset}. To run it there: --grid=preset={preset}.")
+    return kept
+
+
+def _shard(text: str | None) -> tuple[int, int]:
+    """Shard n is shard 0, so job arrays that count from 0 and from 1 both cover every point."""
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", "0/1" if text is None else text)
+    if match is None or int(match[1]) > int(match[2]):
+        raise InputError(f"--shard takes i/n, such as 0/4, with i at most n; not {text!r}.")
+    return int(match[1]) % int(match[2]), int(match[2])

@@ -1,0 +1,111 @@
+"""From grids of values to the points of a sweep, each with a checked config and a folder name."""
+
+import dataclasses
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from fairadj_jax.config import flatten, load_config, presets_folder, run_config_file, settings_of
+from fairadj_jax.errors import InputError, suggestion
+
+Grid = Mapping[str, Sequence[Any]]
+
+_LEADING_KEYS = ("preset", "method")
+_LONGEST_NAME = 120
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Attributes:
+    fixed: the settings that the command gave to every point, and that shape results.
+    points: by folder name, each point's swept values and its whole config.
+    """
+
+    fixed: dict[str, Any]
+    points: dict[str, tuple[dict[str, Any], ConfigDict]]
+
+
+def plan_sweep(preset: str | None, overrides: Mapping[str, Any], grids: Sequence[Grid]) -> Plan:
+    """Every combination in each grid, on top of the preset. An override wins over a grid."""
+    if "preset" in overrides:
+        raise InputError("Name presets with --config=NAME or --grid=preset=NAME,NAME.")
+    points: dict[str, tuple[dict[str, Any], ConfigDict]] = {}
+    fixed: dict[str, Any] = {}
+    for grid in grids:
+        keys = sorted(grid.keys() - overrides.keys(), key=["preset", *grid].index)
+        for combination in itertools.product(*(grid[key] for key in keys)):
+            given = dict(zip(keys, combination, strict=True))
+            source = given.pop("preset", preset)
+            config = load_config(source, given | dict(overrides))
+            parsed, settings = flatten(config), settings_of(config.task)
+            fixed |= {key: as_cell(parsed[key]) for key in overrides if settings[key].shapes_results}
+            if "preset" not in keys:
+                fixed["preset"] = config.preset
+            parsed["preset"] = str(source)
+            values = {key: as_cell(parsed[key]) for key in keys if key != "num_splits"}
+            name = _folder_name(values)
+            if name not in points or points[name][1].num_splits < config.num_splits:
+                points[name] = values, config
+    return Plan(fixed, points)
+
+
+def grid_from_flags(assignments: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """`("fair.steps", "1,5")` for each --grid. Brackets keep a list of names together: `none,(a,b)`."""
+    grid: dict[str, list[str]] = {}
+    for typed, text in assignments:
+        key = "preset" if typed == "config" else typed.removeprefix("config.")
+        values = [value.strip() for value in re.split(r",(?![^(\[]*[)\]])", text)]
+        if not all(values):
+            raise InputError(f"--grid={typed}={text} has an empty value. Write --grid={typed}=VALUE,VALUE.")
+        grid.setdefault(key, []).extend(values)
+    return grid
+
+
+def read_sweep_file(name_or_path: str) -> list[Grid]:
+    """The grids that the file's `get_sweep()` returns. Lists and ranges vary; all else is one value."""
+    path = _sweep_path(name_or_path)
+    returned = run_config_file(path, "get_sweep")
+    blocks = [returned] if isinstance(returned, Mapping) else returned
+    if not (isinstance(blocks, list | tuple) and blocks and all(isinstance(b, Mapping) for b in blocks)):
+        raise InputError(f"{path}: get_sweep() must return a dict of settings, or a list of such dicts.")
+    grids: list[Grid] = []
+    for block in blocks:
+        grid = {
+            str(key): list(value) if isinstance(value, list | range | np.ndarray) else [value]
+            for key, value in flatten(block).items()
+        }
+        for key in (key for key in grid if not grid[key]):
+            raise InputError(f"{path}: {key} has no values.")
+        grids.append(grid)
+    return grids
+
+
+def as_cell(value: Any) -> Any:
+    """A setting as JSON and CSV hold it."""
+    return ",".join(value) if isinstance(value, tuple | list) else value
+
+
+def _sweep_path(name_or_path: str) -> Path:
+    path = Path(name_or_path)
+    if path.suffix == ".py" and path.is_file():
+        return path
+    known = {path.stem: path for path in sorted((presets_folder() / "sweeps").glob("*.py"))}
+    if name_or_path not in known:
+        hint = suggestion(path.stem, known) or f" The built-in ones are {', '.join(known)}."
+        raise InputError(f"{name_or_path} is neither a built-in sweep nor a Python file.{hint}")
+    return known[name_or_path]
+
+
+def _folder_name(values: Mapping[str, Any]) -> str:
+    """`method=vgae,rounds=2`, whatever the order of the flags. A hash stands in for unsafe letters."""
+    keys = [key for key in _LEADING_KEYS if key in values] + sorted(values.keys() - set(_LEADING_KEYS))
+    name = ",".join(f"{key}={values[key]}" for key in keys) or "defaults"
+    # Lower case, since some file systems cannot tell the cases apart.
+    safe = re.sub(r"[^a-z0-9_.=,+-]", "_", name.lower())[:_LONGEST_NAME].rstrip(".")
+    return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
