@@ -16,7 +16,7 @@ from flax import struct
 from jax import Array
 
 # GPUs and TPUs would otherwise round a product's inputs to 10 or 7 bits, which is the size of the gaps.
-_full_precision = partial(jax.default_matmul_precision, "highest")
+full_precision = partial(jax.default_matmul_precision, "highest")
 
 
 class State(struct.PyTreeNode):
@@ -45,14 +45,18 @@ class Objective(Protocol):
 
     def utility_loss(self, params: Any, state: State) -> Array: ...
 
+    def monitor(self, state: State) -> dict[str, Array]:
+        """Cheap scalars for the training curves. One that is not finite stops the run."""
+
+
+class FairObjective(Objective, Protocol):
+    """What a method adds to have a fairness phase."""
+
     def fairness_loss(self, params: Any) -> FairnessLoss:
         """The loss as a function of (weights, key). Work that needs only `params` is done here, once."""
 
     def descend(self, weights: Any, loss: Array, gradient: Any) -> Any:
         """The weights after one fairness step, within their constraints."""
-
-    def monitor(self, state: State) -> dict[str, Array]:
-        """Cheap scalars for the training curves. One that is not finite stops the run."""
 
 
 @jax.jit
@@ -69,25 +73,25 @@ def utility_step(objective: Objective, state: State) -> State:
     return state.replace(params=params, opt_state=opt_state, step=state.step + 1)
 
 
-def fairness_step(objective: Objective, fairness_loss: FairnessLoss, state: State) -> State:
+def fairness_step(objective: FairObjective, fairness_loss: FairnessLoss, state: State) -> State:
     loss, gradient = jax.value_and_grad(fairness_loss)(state.weights, state.step_key)
     return state.replace(weights=objective.descend(state.weights, loss, gradient), step=state.step + 1)
 
 
 @jax.jit
 def utility_phase(objective: Objective, state: State, steps: Array | int) -> State:
-    with _full_precision():
+    with full_precision():
         return jax.lax.fori_loop(0, steps, lambda _, state: utility_step(objective, state), state)
 
 
 @jax.jit
-def fairness_phase(objective: Objective, state: State, steps: Array | int) -> State:
-    with _full_precision():
+def fairness_phase(objective: FairObjective, state: State, steps: Array | int) -> State:
+    with full_precision():
         loss = objective.fairness_loss(state.params)
         return jax.lax.fori_loop(0, steps, lambda _, state: fairness_step(objective, loss, state), state)
 
 
 @jax.jit
 def monitor(objective: Objective, state: State) -> dict[str, Array]:
-    with _full_precision():
+    with full_precision():
         return objective.monitor(state)

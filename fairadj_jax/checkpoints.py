@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
+
+from fairadj_jax import devices
 
 Tree = TypeVar("Tree")
 
@@ -43,7 +44,7 @@ class Checkpoints:
         except ValueError as error:  # How its storage layer reports a full disk.
             reason = str(error).partition("[")[0].strip()
             raise OSError(f"Could not write a checkpoint in {self._folder}: {reason}") from error
-        if jax.process_index() == 0:
+        if devices.is_leader():
             for other in self._folder.iterdir():
                 if other.name != str(position):
                     shutil.rmtree(other, ignore_errors=True)
@@ -52,7 +53,7 @@ class Checkpoints:
     def _is_due(self) -> bool:
         due = time.monotonic() - self._saved_at >= self._seconds
         # Processes save together, so one clock decides.
-        return bool(multihost_utils.broadcast_one_to_all(np.int32(due))) if jax.process_count() > 1 else due
+        return bool(devices.leaders_copy(np.asarray(due)))
 
     def _positions(self) -> list[int]:
         entries = self._folder.glob("*") if self._folder else ()

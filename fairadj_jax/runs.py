@@ -58,7 +58,9 @@ class RunFolder:
         record = self.record()
         stored, wanted = result_settings(record["settings"]), result_settings(config)
         changes = [
-            f"{key}={stored.get(key)}, not {value}" for key, value in wanted.items() if stored.get(key) != value
+            f"{key}={stored.get(key)}, not {value}"
+            for key, value in wanted.items()
+            if stored.get(key) != value
         ]
         if not changes and record["input_hashes"] != dict(input_hashes):
             changes = ["other input files"]
@@ -148,7 +150,9 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"Another command is writing to {folder}. Wait, or choose another --workdir.") from None
+        raise InputError(
+            f"Another command is writing to {folder}. Wait, or choose another --workdir."
+        ) from None
     try:
         yield
     finally:

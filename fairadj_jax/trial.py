@@ -3,8 +3,12 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from jax.sharding import Mesh
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,12 +17,14 @@ class Trial:
     seed: the source of all of the method's randomness.
     report: takes the fraction of the work that is done.
     checkpoints: a folder for this split alone; None keeps no checkpoint.
+    mesh: the devices that share the graph's edges; None is the default device alone.
     """
 
     seed: int = 0
     report: Callable[[float], None] = lambda fraction: None
     checkpoints: Path | None = None
     checkpoint_seconds: float = 300.0
+    mesh: "Mesh | None" = None
 
 
 def split_seed(seed: int, index: int) -> int:

@@ -70,9 +70,17 @@ def _dispatch(argv: list[str]) -> int:
 
 
 class _StderrHandler(logging.Handler):
+    """Prints each notice once, though every split may give it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._printed: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a progress bar redirects the stream.
-        print(f"note: {record.getMessage()}", file=sys.stderr)
+        if (message := record.getMessage()) not in self._printed:
+            self._printed.add(message)
+            # The stream is looked up each time, since a progress bar redirects it.
+            print(f"note: {message}", file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
-"""Tables for people. Users' text is never read as markup."""
+"""Tables and progress bars for people. Users' text is never read as markup."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -22,6 +24,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
     console = Console()
     # A pipe has no width, and a program that reads it wants each row on one line.
     (console if console.is_terminal else Console(width=_UNLIMITED_WIDTH)).print(table)
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the fraction done. The bar shows on stderr, if that is a terminal."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda fraction: bar.update(task, completed=fraction)
 
 
 def _literal(text: str) -> Text:

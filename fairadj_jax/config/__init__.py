@@ -64,7 +64,9 @@ def result_settings(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
 
 def settings_of(task: str) -> dict[str, Setting]:
     own_settings = _task_module(task).SETTINGS
-    return {"task": Setting(str, task, "Set by the preset.", choices=(task,))} | COMMON_SETTINGS | own_settings
+    return (
+        {"task": Setting(str, task, "Set by the preset.", choices=(task,))} | COMMON_SETTINGS | own_settings
+    )
 
 
 def flatten(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Train and evaluate over splits, into a run folder. A task is a module here with `load_task(config)`."""
 
+import contextlib
 import importlib
 import threading
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 from ml_collections import ConfigDict, FrozenConfigDict
 
 from fairadj_jax.config import resolve
@@ -53,21 +54,21 @@ def default_folder(config: ConfigDict, task: Task, parent: Path = Path("runs")) 
 
 def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda *_: None) -> RunFolder:
     """Train the splits that the folder lacks. `progress` takes a split's index and its fraction done."""
+    config, folder = resolve(config), RunFolder(path)
+    folder.refuse_other_run(config, task.input_hashes)
     from fairadj_jax import devices
 
-    config, folder = resolve(config), RunFolder(path)
+    devices.start(config.devices)
+    mesh, leads = devices.graph_mesh(config.devices.share), devices.is_leader()
     summary_lock = threading.Lock()
 
-    def run_split(index: int) -> None:
+    def run_split(index: int, report: Callable[[float], None]) -> None:
         started = time.perf_counter()
-        trial = Trial(
-            split_seed(config.seed, index),
-            partial(progress, index),
-            folder.checkpoint_path(index),
-            config.checkpoint_seconds,
+        seed, checkpoints = split_seed(config.seed, index), folder.checkpoint_path(index)
+        outcome = task.run_split(
+            config, index, Trial(seed, report, checkpoints, config.checkpoint_seconds, mesh)
         )
-        outcome = task.run_split(config, index, trial)
-        if devices.is_leader():
+        if leads:
             outcome.write(folder.split_path(index))
             seconds = time.perf_counter() - started
             folder.finish_split(index, outcome.metrics, {**outcome.facts, "seconds": seconds})
@@ -75,13 +76,13 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
                 folder.write_summary()
         progress(index, 1.0)
 
-    devices.start(config.devices)
-    with folder.claim(config, task.input_hashes, devices.describe()):
-        if not (path / "graph.npz").exists():
+    with folder.claim(config, task.input_hashes, devices.describe()) if leads else contextlib.nullcontext():
+        if leads and not (path / "graph.npz").exists():
             write_arrays(path / "graph.npz", task.graph_arrays())
-        pending = [index for index in range(config.num_splits) if not folder.is_finished(index)]
-        for index in set(range(config.num_splits)).difference(pending):
+        finished = devices.leaders_copy(np.array([folder.is_finished(i) for i in range(config.num_splits)]))
+        for index in np.flatnonzero(finished).tolist():
             progress(index, 1.0)
-        devices.for_each(run_split, pending, config.devices.share)
-        folder.write_summary()
+        devices.for_each(run_split, np.flatnonzero(~finished).tolist(), config.devices.share, progress)
+        if leads:
+            folder.write_summary()
     return folder

@@ -21,6 +21,10 @@ class EdgeWeights:
     weights: np.ndarray
     initial_weights: np.ndarray
 
+    def moved(self) -> float:
+        """The share of all weight that is no longer where it began."""
+        return float(np.abs(self.weights - self.initial_weights).sum() / (2 * self.initial_weights.sum()))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fitted:

@@ -64,7 +64,9 @@ def _mean_pull(block: Array, others: Array) -> Array:
     return (centred + jnp.sum(others, axis=0)[:, None]) / (2 * len(others))
 
 
-def _for_each_node(kernel: Callable[[Array, Array], Array], mesh: Mesh | None, embeddings: Array, anchors: Array | None) -> Array:
+def _for_each_node(
+    kernel: Callable[[Array, Array], Array], mesh: Mesh | None, embeddings: Array, anchors: Array | None
+) -> Array:
     """Apply `kernel` to each block of nodes, against its anchors or else every node: [N, D] -> [N, ·]."""
     chex.assert_rank(embeddings, 2)
     num_nodes, num_blocks = len(embeddings), _num_blocks(embeddings, mesh)

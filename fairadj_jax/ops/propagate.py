@@ -72,7 +72,9 @@ def _mirrored(support: Support, weights: Array) -> Array:
 def _gather_into_rows(num_rows: int, matrix: tuple[Chunks, Array], signal: Array) -> Array:
     chunks, weights = matrix
     # Unrolled, because XLA's CPU reduction would first write all [C, S, D] products to memory.
-    sums = sum(weights[:, slot, None] * take(signal, chunks.cols[:, slot]) for slot in range(weights.shape[1]))
+    sums = sum(
+        weights[:, slot, None] * take(signal, chunks.cols[:, slot]) for slot in range(weights.shape[1])
+    )
     rows = jnp.zeros((num_rows, signal.shape[1]), signal.dtype).at[chunks.rows]
     return rows.add(sums, indices_are_sorted=True, mode="promise_in_bounds", wrap_negative_indices=False)
 

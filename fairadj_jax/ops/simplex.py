@@ -27,7 +27,9 @@ def project_simplex(values: Array) -> Array:
     def raise_threshold(estimates: tuple[Array, Array]) -> tuple[Array, Array]:
         _, threshold = estimates
         kept = shifted > threshold
-        estimate = (jnp.sum(jnp.where(kept, shifted, 0)) - 1) / jnp.maximum(jnp.sum(kept, dtype=values.dtype), 1)
+        estimate = (jnp.sum(jnp.where(kept, shifted, 0)) - 1) / jnp.maximum(
+            jnp.sum(kept, dtype=values.dtype), 1
+        )
         return threshold, jnp.maximum(estimate, threshold)
 
     # No entry ends above 1, so τ is at least the largest value less 1.
@@ -70,7 +72,9 @@ def _project_bucket(chunks: Chunks, values: Array, narrower: int, width: int) ->
 
     def project_block(block: Array, values: Array) -> Array:
         rows = start + block * block_rows + jnp.arange(block_rows)
-        first, count = map(partial(jnp.take, indices=rows[:, None], mode="clip"), (chunks.first, chunks.count))
+        first, count = map(
+            partial(jnp.take, indices=rows[:, None], mode="clip"), (chunks.first, chunks.count)
+        )
         positions = jnp.where((rows[:, None] < stop) & (offsets < count), first + offsets, len(values))
         padded = values.at[positions].get(mode="fill", fill_value=-jnp.inf)
         projected = jax.vmap(project_simplex)(padded.reshape(block_rows, -1))

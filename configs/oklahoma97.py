@@ -1,0 +1,17 @@
+"""Oklahoma97 by gender: Table 4 of the FairAdj paper.
+
+fairadj train --config=oklahoma97 --config.num_splits=20
+"""
+
+from ml_collections import ConfigDict
+
+from fairadj_jax.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.data.name = "oklahoma97"
+    config.fair.pairs = "edges"
+    config.fair.tuned.edges = 0.1
+    config.fair.tuned.all = 0.1
+    return config

@@ -1,0 +1,14 @@
+"""Pubmed by topic, misaligned as in Table 6 of the FairAdj paper.
+
+fairadj train --config=pubmed_paper --config.num_splits=20
+"""
+
+from ml_collections import ConfigDict
+
+from fairadj_jax.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.data.name = "pubmed_paper"
+    return config

@@ -1,0 +1,105 @@
+"""Train a method on each split of a graph, print its metrics, and keep everything in a run folder.
+
+  fairadj train --config=unc28 --config.fair.steps=5 --config.num_splits=20 --workdir=runs/unc28
+  fairadj train --config=custom --config.data.edges=e.csv --config.data.nodes=n.csv \\
+      --config.data.sensitive=gender
+
+The same command on the same folder goes on from where it stopped.
+"""
+
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+from ml_collections import ConfigDict
+
+from fairadj_jax import experiment, files
+from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
+from fairadj_jax.cli.terminal import print_table, progress_bar
+from fairadj_jax.config import override
+from fairadj_jax.runs import RunFolder, summarise
+
+
+def define(flags: FlagValues) -> None:
+    define_config(flags)
+    absl_flags.DEFINE_string("workdir", None, "The run folder; else runs/<preset>-<hash>.", flags)
+    absl_flags.DEFINE_bool("json", False, "Print the metrics as JSON, in place of a table.", flags)
+
+
+def run(flags: FlagValues, arguments: list[str]) -> int:
+    refuse_arguments(arguments)
+    config = config_from(flags)
+    baseline = (
+        None if config.baseline in (None, config.method) else override(config, {"method": config.baseline})
+    )
+    task = experiment.load_task(config)
+    path = Path(flags.workdir) if flags.workdir else experiment.default_folder(config, task)
+
+    folders = {config.method: _train(config, task, path)}
+    if baseline is not None:
+        folders[baseline.method] = _train(baseline, task, path / f"baseline_{baseline.method}")
+    if folders[config.method] is None:
+        return 0  # Another process of this run prints the results.
+
+    splits = {
+        method: [folder.split_metrics(index) for index in range(config.num_splits)]
+        for method, folder in folders.items()
+        if folder is not None
+    }
+    if flags.json:
+        own = splits[config.method]
+        print(files.to_json({"workdir": str(path), "splits": own, **summarise(own)}), end="")
+    else:
+        _print_metrics(config, splits)
+    for line in _remarks(config, RunFolder(path)):
+        print(line, file=sys.stderr)
+    return 0
+
+
+def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder | None:
+    """The folder, in the process that wrote it."""
+    fractions: dict[int, float] = {}
+    with progress_bar(config.method) as show:
+
+        def progress(index: int, fraction: float) -> None:
+            fractions[index] = fraction
+            show(sum(list(fractions.values())) / config.num_splits)
+
+        folder = experiment.run(config, task, path, progress)
+    return None if config.devices.process_id else folder
+
+
+def _print_metrics(config: ConfigDict, splits: Mapping[str, list[dict[str, float]]]) -> None:
+    scale, digits, unit = (100, 2, ", ×100") if config.task == "links" else (1, 3, "")
+    summaries = [summarise(metrics) for metrics in splits.values()]
+
+    def cell(summary: dict[str, dict[str, float]], key: str) -> str:
+        mean, deviation = (scale * summary[figure][key] for figure in ("mean", "std"))
+        if math.isnan(mean):
+            return "undefined"
+        return f"{mean:.{digits}f}" + (f" ± {deviation:.{digits}f}" if config.num_splits > 1 else "")
+
+    name = "demo (a generated graph)" if config.data.name == "demo" else config.data.name or config.preset
+    count = "1 split" if config.num_splits == 1 else f"mean ± deviation over {config.num_splits} splits"
+    print(f"{name}: {config.evaluate_on} results, {count}{unit}")
+    print_table(
+        ["metric", *splits], ([key, *(cell(s, key) for s in summaries)] for key in summaries[0]["mean"])
+    )
+
+
+def _remarks(config: ConfigDict, folder: RunFolder) -> list[str]:
+    """What the run chose or did on its first split, and where it is."""
+    facts = folder.split_facts(0)
+    sentences = {
+        "loss": "The reconstruction loss was the {loss} one.",
+        "weight_moved": "The fairness phases moved {weight_moved:.1%} of the edge weight.",
+        "entries_added": "The projection added {entries_added:,} entries to the graph.",
+        "budget": "{budget}",
+    }
+    remarks = [sentence.format(**facts) for key, sentence in sentences.items() if facts.get(key)]
+    if config.data.get("test_fraction") == 0:
+        remarks.append("No edge was held out, so there is nothing to measure.")
+    return [*remarks, f"Run folder: {folder.path}"]

@@ -1,0 +1,47 @@
+"""The training graph as the neural methods see it: Ã = D⁻¹(A + I), on the host and on the devices."""
+
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh
+from scipy import sparse
+
+from fairadj_jax.data.adjacency import adjacency_matrix, entry_rows
+from fairadj_jax.data.records import Graph, pair_kinds
+from fairadj_jax.errors import InputError
+from fairadj_jax.links.fitted import EdgeWeights
+from fairadj_jax.ops.graph import Layout
+
+
+class Adjacency:
+    """Attributes:
+    matrix: Ã. A self-loop weighs as much as its node's mean edge, so the weights' unit does not matter.
+    rows, cols, intra, inter: for each of its entries, in CSR order. A self-loop is intra.
+    """
+
+    def __init__(self, graph: Graph, mesh: Mesh | None = None) -> None:
+        edges = adjacency_matrix(graph)
+        degrees, strengths = np.diff(edges.indptr), edges.sum(axis=1)
+        loops = np.divide(strengths, degrees, out=np.ones(graph.num_nodes), where=degrees > 0)
+        self.matrix = sparse.csr_array(edges + sparse.diags_array(loops))
+        self.rows, self.cols = entry_rows(self.matrix).astype(np.int32), self.matrix.indices.astype(np.int32)
+        self.matrix.data = (self.matrix.data / (strengths + loops)[self.rows]).astype(np.float32)
+        self.intra, self.inter = pair_kinds(graph.groups, np.stack([self.rows, self.cols]).T)
+        self.layout = Layout(self.matrix, mesh)
+
+    def initial_weights(self) -> Array:
+        return self.layout.spread(self.matrix.data)
+
+    def contrast(self) -> Array:
+        """Weights that turn a sum over the entries into the intra mean less the inter mean."""
+        intra, inter = (kind / np.float32(max(kind.sum(), 1)) for kind in (self.intra, self.inter))
+        return self.layout.spread(intra - inter)
+
+    def require_both_kinds(self, needed_by: str, remedy: str) -> None:
+        for kind, entries in (("intra", self.intra & (self.rows != self.cols)), ("inter", self.inter)):
+            if not entries.any():
+                raise InputError(
+                    f"The training graph has no {kind}-group edges, and {needed_by} needs them. {remedy}"
+                )
+
+    def exported(self, weights: Array) -> EdgeWeights:
+        return EdgeWeights(self.rows, self.cols, self.layout.collect(weights), self.matrix.data)

@@ -1,0 +1,53 @@
+"""Adversarial VGAE: the encoder learns to hide each node's group from a discriminator."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.alternate import State
+from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
+from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, static, utility_only
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.models.adversary import Adversary, reverse_gradient
+from fairadj_jax.trial import Trial
+
+
+class Adversarial(Autoencoder):
+    groups: Array
+    weight: float
+    adversary: Adversary = static()
+
+    def init_params(self, key: Array) -> Any:
+        adversary = self.adversary.init(jax.random.fold_in(key, 1), jnp.zeros((1, self.model.latent)))
+        return {"params": {**super().init_params(key)["params"], "adversary": adversary["params"]}}
+
+    def adversary_loss(self, params: Any, latent: Array) -> Array:
+        logits = self.adversary.apply({"params": params["params"]["adversary"]}, latent)
+        losses = optax.softmax_cross_entropy(logits, jax.nn.one_hot(self.groups, self.adversary.num_groups))
+        return jnp.mean(losses, where=self.groups != UNKNOWN_GROUP)
+
+    def utility_loss(self, params: Any, state: State) -> Array:
+        loss, latent = self.loss_and_latent(params, state.weights, self.support.chunks.filled, state.step_key)
+        return loss + self.adversary_loss(params, reverse_gradient(latent, self.weight))
+
+    def monitor(self, state: State) -> dict[str, Array]:
+        loss, latent = self.monitored(state)
+        return {"utility_loss": loss, "adversary_loss": self.adversary_loss(state.params, latent)}
+
+
+def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+    adjacency = Adjacency(graph, trial.mesh)
+    objective = Adversarial.of(
+        graph,
+        adjacency,
+        config,
+        groups=jnp.asarray(graph.groups),
+        weight=config.adversarial.weight,
+        adversary=Adversary(len(graph.group_names)),
+    )
+    return fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)[0]

@@ -1,0 +1,116 @@
+"""The VGAE's side of Algorithm 1, which FairAdj and its neural baselines share."""
+
+from functools import partial
+from typing import Any, Self
+
+import jax
+import numpy as np
+import optax
+from flax import struct, traverse_util
+from jax import Array
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax import alternate
+from fairadj_jax.alternate import State
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.losses import negative_elbo
+from fairadj_jax.models.vgae import VGAE, sample_latent
+from fairadj_jax.ops.features import Features, standardised
+from fairadj_jax.ops.graph import Support
+from fairadj_jax.ops.propagate import propagate
+from fairadj_jax.training import Schedule, train
+from fairadj_jax.trial import Trial
+
+# Up to here `utility.loss=auto` is exact, and a split takes seconds.
+EXACT_UP_TO_NODES = 5000
+
+static = partial(struct.field, pytree_node=False)
+
+
+class Autoencoder(struct.PyTreeNode):
+    """An `alternate.Objective` whose utility loss is the negative ELBO."""
+
+    support: Support
+    features: Features | None
+    learning_rate: float
+    model: VGAE = static()
+    exact: bool = static()
+
+    @classmethod
+    def of(cls, graph: Graph, adjacency: Adjacency, config: FrozenConfigDict, **own_fields: Any) -> Self:
+        features = None if graph.features is None else standardised(graph.features)
+        inputs = graph.num_nodes if features is None else features.width
+        loss = config.utility.loss
+        return cls(
+            support=adjacency.layout.support,
+            features=features,
+            learning_rate=config.utility.learning_rate,
+            model=VGAE(inputs, config.model.hidden, config.model.latent),
+            exact=loss == "exact" or (loss == "auto" and graph.num_nodes <= EXACT_UP_TO_NODES),
+            **own_fields,
+        )
+
+    def init_params(self, key: Array) -> Any:
+        return self.model.init(key, self.features, method=VGAE.embed)
+
+    def optimizer(self) -> optax.GradientTransformation:
+        return optax.adam(self.learning_rate)
+
+    def aggregate(self, weights: Array, signal: Array) -> Array:
+        return propagate(self.support, weights, signal)
+
+    def posterior(self, params: Any, weights: Array) -> Any:
+        """The mean and log standard deviation."""
+        return self.model.apply(params, partial(self.aggregate, weights), self.features)
+
+    def loss_and_latent(
+        self, params: Any, weights: Array, positives: Array, key: Array
+    ) -> tuple[Array, Array]:
+        noise_key, pairs_key = jax.random.split(key)
+        mean, log_std = self.posterior(params, weights)
+        latent = sample_latent(noise_key, mean, log_std)
+        loss = negative_elbo(
+            self.support, positives, mean, log_std, latent, None if self.exact else pairs_key
+        )
+        return loss, latent
+
+    def utility_loss(self, params: Any, state: State) -> Array:
+        return self.loss_and_latent(params, state.weights, self.support.chunks.filled, state.step_key)[0]
+
+    def monitored(self, state: State) -> tuple[Array, Array]:
+        """The sampled loss and its latent, with the same draws each time so that a curve is smooth."""
+        sampling = self.replace(exact=False)
+        return sampling.loss_and_latent(state.params, state.weights, self.support.chunks.filled, state.key)
+
+    def monitor(self, state: State) -> dict[str, Array]:
+        return {"utility_loss": self.monitored(state)[0]}
+
+
+def fit_autoencoder(
+    objective: Autoencoder, weights: Array, schedule: Schedule, trial: Trial
+) -> tuple[Fitted, Array]:
+    """The trained model, which scores with the posterior's mean, and the final edge weights."""
+    state, history = train(objective, weights, schedule, trial)
+    fitted = Fitted(
+        np.asarray(_posterior_mean(objective, state)),
+        parameters=named_arrays(state.params),
+        history=history,
+        facts={"loss": "exact" if objective.exact else "sampled"},
+    )
+    return fitted, state.weights
+
+
+def utility_only(config: FrozenConfigDict) -> Schedule:
+    return Schedule(config.rounds, config.utility.steps)
+
+
+def named_arrays(variables: Any) -> dict[str, np.ndarray]:
+    return jax.device_get(traverse_util.flatten_dict(variables["params"], sep="/"))
+
+
+@jax.jit
+def _posterior_mean(objective: Autoencoder, state: State) -> Array:
+    with alternate.full_precision():
+        return objective.posterior(state.params, state.weights)[0]

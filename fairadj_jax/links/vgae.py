@@ -1,0 +1,18 @@
+"""VGAE (Kipf and Welling, 2016): FairAdj's loop with no fairness phase."""
+
+import dataclasses
+
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, utility_only
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.trial import Trial
+
+
+def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+    adjacency = Adjacency(graph, trial.mesh)
+    objective = Autoencoder.of(graph, adjacency, config)
+    fitted, weights = fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)
+    return dataclasses.replace(fitted, adjacency=adjacency.exported(weights))
