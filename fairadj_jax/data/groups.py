@@ -76,8 +76,8 @@ def read_groups(
         )
     if not known.all():
         notice(
-            f"{table.name}: the group is known in {known.sum():,} of {len(table):,} rows ({known.mean():.1%}). "
-            "The others are left out of every gap."
+            f"{table.name}: the group is known in {known.sum():,} of {len(table):,} rows "
+            f"({known.mean():.1%}). The others are left out of every gap."
         )
     return Groups(codes, group_names, columns, tuple(column for column in columns if not cuts[column]))
 
@@ -161,9 +161,9 @@ def _refuse_continuous(table: Table, column: str, known: np.ndarray, prefix: str
         5 if fractional else _MOST_NUMERIC_GROUPS
     ):
         raise InputError(
-            f"{table.name}: column {column!r} looks continuous, with {len(distinct):,} values from {distinct[0]:g} "
-            f"to {distinct[-1]:g}. Cut it with, say, {prefix}bins={np.nanmedian(values):g}, "
-            f"or keep each value as a group with {prefix}bins=each."
+            f"{table.name}: column {column!r} looks continuous, with {len(distinct):,} values "
+            f"from {distinct[0]:g} to {distinct[-1]:g}. Cut it with, say, "
+            f"{prefix}bins={np.nanmedian(values):g}, or keep each value as a group with {prefix}bins=each."
         )
 
 

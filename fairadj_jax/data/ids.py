@@ -74,7 +74,8 @@ class NodeIndex:
         if (found == NOT_FOUND).any():
             unknown = as_text(ids).filter(found == NOT_FOUND).unique().to_pylist()
             raise InputError(
-                f"{self.name} has no node {listing(unknown)}. Its ids start with {listing(self._ids[:3].to_pylist())}."
+                f"There is no node {listing(unknown)} in {self.name}, "
+                f"whose ids start with {listing(self._ids[:3].to_pylist())}."
             )
         return found
 

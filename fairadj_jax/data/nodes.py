@@ -108,14 +108,14 @@ def read_pairs(
         table = table.with_header(True)
     ends = pair_columns(table, source, target, prefix)
     nodes = find_nodes(node_table, [(table, end) for end in ends], node_id=node_id, prefix=prefix)
-    settled = _with_settled_header(table, ends, nodes.index)
+    settled = with_settled_header(table, ends, nodes.index)
     if settled is not table:
         table, ends = settled, pair_columns(settled, source, target, prefix)
     drop_option = f"{prefix}drop_unknown_nodes" + ("" if prefix == "--" else "=True")
     return Pairs(nodes, *nodes.index.locate(table, ends, drop_option, drop_unknown_nodes), ends)
 
 
-def _with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) -> Table:
+def with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) -> Table:
     """Only the nodes can tell `person,friend` from `ann,bob`."""
     if table.unit != "line" or len(table) < 2:
         return table
@@ -132,10 +132,13 @@ def _with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) 
 
 
 def pair_columns(
-    table: Table, source: str | None = None, target: str | None = None, prefix: str = "--"
+    table: Table, source: str | None = None, target: str | None = None, prefix: str | None = "--"
 ) -> tuple[str, str]:
-    """The two columns that hold a pair's ends: as chosen, else by their names, else the first two."""
-    options = f"{prefix}source and {prefix}target"
+    """The two columns that hold a pair's ends: as chosen, else by their names, else the first two.
+
+    `prefix` is None where no option chooses them.
+    """
+    options = "the headers source and target" if prefix is None else f"{prefix}source and {prefix}target"
     first, second = table.find(source, (), f"{prefix}source"), table.find(target, (), f"{prefix}target")
     for sources, targets in _USUAL_ENDS:
         ends = first or table.find(None, sources), second or table.find(None, targets)

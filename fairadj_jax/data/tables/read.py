@@ -25,8 +25,17 @@ TableSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, A
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
+def is_table_source(value: object) -> bool:
+    return isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "columns")
+
+
 def read_table(
-    source: TableSource, *, expect: Collection[str] = (), header: bool | None = None, name: str = "the table"
+    source: TableSource,
+    *,
+    expect: Collection[str] = (),
+    header: bool | None = None,
+    name: str = "the table",
+    allow_empty: bool = False,
 ) -> Table:
     """Read a file or a data frame, or raise an InputError that says why not.
 
@@ -35,6 +44,7 @@ def read_table(
         expect: column names, any of which marks a row as the header.
         header: whether the file has a header; None finds out.
         name: what messages call a data frame.
+        allow_empty: whether a header with no rows under it will do.
     """
     if isinstance(source, str | os.PathLike):
         file = sources.find_source(os.fspath(source))
@@ -50,7 +60,7 @@ def read_table(
         table = _without_total(_unescaped(_without_empty_columns(table), file))
     else:
         table = typed.frame_table(source, name)
-    if len(table) == 0:
+    if len(table) == 0 and not allow_empty:
         raise InputError(f"{table.name} has no rows.")
     return table
 

@@ -41,7 +41,7 @@ def _table_of(name: str, names: Sequence[Any], columns: Sequence[Any], first_row
 
 
 def frame_table(frame: Any, name: str) -> Table:
-    """A pandas frame, whose index counts as a column unless it only numbers the rows; or a dict of columns."""
+    """A dict of columns, or a pandas frame, whose index is a column unless it only numbers the rows."""
     if isinstance(frame, Mapping):
         return _table_of(name, list(frame), list(frame.values()))
     import pandas as pd
