@@ -11,24 +11,30 @@ from fairadj_jax.checkpoints import Checkpoints
 from fairadj_jax.errors import DivergenceError
 from fairadj_jax.trial import Trial
 
-_STEPS_BETWEEN_CHECKS = 10
 _PHASES = {"utility": alternate.utility_phase, "fairness": alternate.fairness_phase}
 
 
 class Schedule(NamedTuple):
-    """`fair_setting` is the key to lower if a fairness phase diverges."""
+    """Attributes:
+    fair_setting: the key to lower if a fairness phase diverges.
+    keep_lowest: a curve. The result is the state where it was lowest, rather than the last.
+    patience: stop after this many checks without a new lowest.
+    """
 
     rounds: int
     utility_steps: int
     fair_steps: int = 0
     fair_setting: str = "fair.step_size"
+    steps_between_checks: int = 10
+    keep_lowest: str | None = None
+    patience: int | None = None
 
     def segments(self) -> list[tuple[str, int]]:
         """Each stretch between two checks, as its phase and its number of steps."""
         one_round = [
-            (phase, min(_STEPS_BETWEEN_CHECKS, steps - start))
+            (phase, min(self.steps_between_checks, steps - start))
             for phase, steps in (("utility", self.utility_steps), ("fairness", self.fair_steps))
-            for start in range(0, steps, _STEPS_BETWEEN_CHECKS)
+            for start in range(0, steps, self.steps_between_checks)
         ]
         return one_round * self.rounds
 
@@ -43,16 +49,29 @@ def train(
     curves = {name: np.zeros(len(segments)) for name in jax.eval_shape(alternate.monitor, objective, state)}
 
     checkpoints = Checkpoints(trial.checkpoints, trial.checkpoint_seconds)
-    done, (state, curves) = checkpoints.restore((state, curves))
-    for position, (phase, steps) in enumerate(segments[done:], start=done):
+    done, (state, best, curves) = checkpoints.restore(
+        (state, state if schedule.keep_lowest else None, curves)
+    )
+    while done < len(segments) and _checks_since_lowest(schedule, curves, done) != schedule.patience:
+        phase, steps = segments[done]
         state = _PHASES[phase](objective, state, steps)
         for name, value in jax.device_get(alternate.monitor(objective, state)).items():
             if not np.isfinite(value):
-                raise _divergence(schedule, phases[: position + 1], int(state.step))
-            curves[name][position] = value
-        checkpoints.save_if_due(position + 1, (state, curves))
-        trial.report(lengths[: position + 1].sum() / lengths.sum())
-    return state, {"step": np.cumsum(lengths), "phase": phases, **curves}
+                raise _divergence(schedule, phases[: done + 1], int(state.step))
+            curves[name][done] = value
+        done += 1
+        if schedule.keep_lowest and _checks_since_lowest(schedule, curves, done) == 0:
+            best = state
+        checkpoints.save_if_due(done, (state, best, curves))
+        trial.report(lengths[:done].sum() / lengths.sum())
+    history = {"step": np.cumsum(lengths), "phase": phases, **curves}
+    return state if best is None else best, {name: column[:done] for name, column in history.items()}
+
+
+def _checks_since_lowest(schedule: Schedule, curves: dict[str, np.ndarray], done: int) -> int:
+    return (
+        done - 1 - int(np.argmin(curves[schedule.keep_lowest][:done])) if schedule.keep_lowest and done else 0
+    )
 
 
 def _divergence(schedule: Schedule, phases: np.ndarray, step: int) -> DivergenceError:

@@ -1,0 +1,34 @@
+# Each target makes its own virtual environment in .venv; nothing but Python 3.11+ and make is needed.
+VENV ?= .venv
+SYSTEM_PYTHON ?= python3
+PYTHON := $(VENV)/bin/python
+INSTALLED := $(VENV)/.installed
+
+.PHONY: demo test lint paper bench
+
+demo: $(INSTALLED)
+	$(PYTHON) scripts/train.py --config=configs/demo.py
+
+test: $(INSTALLED)
+	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile
+
+lint: $(INSTALLED)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+paper: $(INSTALLED)
+	$(PYTHON) -m paper $(PARTS)
+
+bench: $(VENV)/.installed-bench
+	$(PYTHON) -m benchmarks.versus_pyg
+	$(PYTHON) -m benchmarks.kernels
+
+$(INSTALLED): requirements.txt pyproject.toml
+	$(SYSTEM_PYTHON) -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --requirement requirements.txt
+	touch $@
+
+$(VENV)/.installed-bench: $(INSTALLED)
+	$(PYTHON) -m pip install --quiet --editable '.[bench]' torch==2.13.0
+	touch $@
