@@ -1,3 +1,66 @@
-"""Measure and reduce group bias in predictions on graphs."""
+"""Measure and reduce group bias in predictions on graphs.
+
+graph = fairadj_jax.read_graph("friendships.csv", "people.csv", sensitive="gender")
+model = fairadj_jax.fit(graph)
+model.recommend(k=10)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairadj_jax.api.fitting import fit
+    from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
+    from fairadj_jax.api.model import Model, load_model
+    from fairadj_jax.audit import Audit, ReadOptions, Statistics, audit_lists, audit_predictions, audit_scores
+    from fairadj_jax.data.records import Graph
+    from fairadj_jax.errors import InputError
+    from fairadj_jax.repair.lists import rerank_lists
+    from fairadj_jax.repair.scores import ScoreMap, fit_score_map
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Audit",
+    "Graph",
+    "InputError",
+    "Model",
+    "ReadOptions",
+    "ScoreMap",
+    "Statistics",
+    "audit_lists",
+    "audit_predictions",
+    "audit_scores",
+    "fit",
+    "fit_score_map",
+    "from_edge_index",
+    "from_networkx",
+    "from_scipy",
+    "load_dataset",
+    "load_model",
+    "read_graph",
+    "rerank_lists",
+]
+
+# Each module is imported at the first use of one of its names, so that every command starts at once.
+_EXPORTS = {
+    "api.fitting": ("fit",),
+    "api.graphs": ("from_edge_index", "from_networkx", "from_scipy", "load_dataset", "read_graph"),
+    "api.model": ("Model", "load_model"),
+    "audit": ("Audit", "ReadOptions", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
+    "data.records": ("Graph",),
+    "errors": ("InputError",),
+    "repair.lists": ("rerank_lists",),
+    "repair.scores": ("ScoreMap", "fit_score_map"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The Python API. `fairadj_jax` exports its public names."""

@@ -1,0 +1,122 @@
+"""One call that fits any link method, ours or the user's own."""
+
+import dataclasses
+import functools
+import hashlib
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from ml_collections import FrozenConfigDict
+from numpy.typing import ArrayLike
+
+from fairadj_jax import experiment
+from fairadj_jax.api.model import Model, load_model
+from fairadj_jax.config import flatten, load_config, resolve
+from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.data.records import Graph
+from fairadj_jax.errors import InputError
+from fairadj_jax.experiment.links import LinkOutcome, LinkTask
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.runs import RunFolder, write_arrays
+from fairadj_jax.trial import Trial, split_seed
+
+OwnMethod: TypeAlias = Callable[[Graph, int], ArrayLike]
+
+
+def fit(
+    graph: Graph,
+    method: str | OwnMethod | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    preset: str | Path = "custom",
+    workdir: str | os.PathLike[str] | None = None,
+) -> Model:
+    """Train a link method, and evaluate it on held-out edges, as `fairadj train` does.
+
+    Args:
+        method: a method's name; None is the preset's. Or a function from the training graph and a seed
+            to [N, D] embeddings, whose dot products are the logits of links.
+        settings: config keys, such as `{"seed": 1, "fair.steps": 10, "data.test_fraction": 0}`.
+        preset: the config that `settings` overrides.
+        workdir: a run folder to train into, which `num_splits` above 1 needs. The model is split 0's.
+    """
+    if not isinstance(graph, Graph):
+        raise InputError("fit takes a Graph, from read_graph, from_networkx, from_scipy or from_edge_index.")
+    config = _config(method, flatten(settings or {}), preset)
+    task = LinkTask(_storable(graph), functools.partial(_run_own, method) if callable(method) else None)
+    if workdir is not None:
+        _refuse_stale(config, Path(workdir))
+        experiment.run(config, task, Path(workdir))
+        return dataclasses.replace(load_model(workdir), graph=graph)
+    if config.num_splits > 1:
+        raise InputError("Several splits are kept in a run folder: pass workdir.")
+    started = time.perf_counter()
+    outcome = task.run_split(config, 0, Trial(split_seed(config.seed, 0)))
+    save = functools.partial(_save, config, task, outcome, time.perf_counter() - started)
+    name, split = config.own_method or config.method, outcome.split
+    return Model(graph, name, outcome.metrics, outcome.fitted, split.pairs, split.labels, save)
+
+
+def _config(method: str | OwnMethod | None, settings: dict[str, Any], preset: str | Path) -> FrozenConfigDict:
+    for key in settings.keys() & {*READING_SETTINGS, "data.name", "data.root"}:
+        raise InputError(f"{key} says how to read a graph, and this one is read. Pass it to read_graph.")
+    if callable(method):
+        settings = {"own_method": getattr(method, "__name__", type(method).__name__)} | settings
+    elif method is not None:
+        settings = settings | {"method": method}
+    config = resolve(load_config(preset, settings))
+    if config.task != "links":
+        raise InputError(f"fit trains link methods, and {preset} is a profiling preset.")
+    return config
+
+
+def _run_own(method: OwnMethod, graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+    embeddings = np.array(method(graph, trial.seed))
+    is_matrix = (
+        embeddings.dtype.kind in "biuf" and embeddings.ndim == 2 and len(embeddings) == graph.num_nodes
+    )
+    if not (is_matrix and np.isfinite(embeddings).all()):
+        raise InputError(
+            f"{config.own_method} must return [{graph.num_nodes}, D] finite embeddings; "
+            f"it returned {list(embeddings.shape)} {embeddings.dtype}."
+        )
+    return Fitted(embeddings)
+
+
+def _storable(graph: Graph) -> Graph:
+    """With ids that an npz file can hold, and a hash by which a run folder knows this very graph."""
+    ids = graph.node_ids
+    ids = np.array([str(node) for node in ids]) if ids.dtype == object else ids
+    features = (
+        () if graph.features is None else (graph.features.data, graph.features.indices, graph.features.indptr)
+    )
+    digest = hashlib.sha256()
+    for array in (ids, graph.edges, graph.groups, graph.edge_weights, graph.edge_times, *features):
+        digest.update(b"|" if array is None else np.ascontiguousarray(array).tobytes() + b"|")
+    return dataclasses.replace(
+        graph, node_ids=ids, input_hashes={**graph.input_hashes, "graph": digest.hexdigest()}
+    )
+
+
+def _refuse_stale(config: FrozenConfigDict, path: Path) -> None:
+    if config.own_method and RunFolder(path).is_finished(0):
+        raise InputError(
+            f"{path} holds a run, and your function may have changed since. Choose another folder."
+        )
+
+
+def _save(config: FrozenConfigDict, task: LinkTask, outcome: LinkOutcome, seconds: float, path: Path) -> None:
+    from fairadj_jax import devices
+
+    _refuse_stale(config, path)
+    folder = RunFolder(path)
+    with folder.claim(config, task.input_hashes, devices.describe()):
+        if not folder.is_finished(0):
+            write_arrays(path / "graph.npz", task.graph_arrays())
+            outcome.write(folder.split_path(0))
+            folder.finish_split(0, outcome.metrics, {**outcome.facts, "seconds": seconds})
+            folder.write_summary()
