@@ -1,0 +1,62 @@
+"""Write the page, tables and figures of one or more runs and sweeps.
+
+    fairadj report DIR
+    fairadj report runs/vgae runs/fairadj --scores=mine=scores/ --against=fairadj --out=comparison
+
+It writes report.html, report.md, tables/ (Markdown, LaTeX) and figures/ (PNG, PDF).
+"""
+
+from pathlib import Path
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+
+from fairadj_jax.cli.terminal import print_table
+from fairadj_jax.errors import InputError
+
+
+def define(flags: FlagValues) -> None:
+    absl_flags.DEFINE_multi_string(
+        "scores",
+        [],
+        "NAME=PATH adds a method from outside: a source,target,score file, with a `split` column if it has "
+        "several, or a folder of split_000.csv or split_000/test_scores.csv and so on.",
+        flags,
+    )
+    absl_flags.DEFINE_string(
+        "against", None, "The row or method that differences are taken from; else vgae, or the first.", flags
+    )
+    absl_flags.DEFINE_string("out", None, "Where to write; by default the first folder.", flags)
+
+
+def run(flags: FlagValues, arguments: list[str]) -> int:
+    from fairadj_jax.report import write_report
+    from fairadj_jax.report.markup import one_line
+
+    if not arguments:
+        raise InputError("Name a run or sweep folder: fairadj report DIR.")
+    out = Path(flags.out or arguments[0])
+    sections = write_report(
+        [Path(path) for path in arguments], out, _score_files(flags.scores), flags.against
+    )
+    for section in sections:
+        for table in section.tables:
+            print(one_line(table.caption))
+            print_table(table.header, table.rows)
+            print()
+    print(f"Report: {out / 'report.html'}")
+    return 0
+
+
+def _score_files(texts: list[str]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for text in texts:
+        name, equals, path = text.partition("=")
+        if not equals or Path(text).exists():
+            name, path = Path(text).resolve().stem, text
+        if not name or not path:
+            raise InputError(f"--scores takes NAME=PATH, not {text!r}.")
+        if name in named:
+            raise InputError(f"Two --scores are called {name}. Name each: --scores=NAME=PATH.")
+        named[name] = Path(path)
+    return named

@@ -1,0 +1,197 @@
+"""What a report compares: runs, grouped by the data that they were evaluated on."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairadj_jax.config import flatten, result_settings
+from fairadj_jax.data.ids import NodeIndex
+from fairadj_jax.data.records import pair_keys
+from fairadj_jax.data.tables import Table, read_table
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.runs import RunFolder, read_arrays, summarise
+from fairadj_jax.sweep.folder import Point, SweepFolder
+from fairadj_jax.sweep.grid import as_cell
+
+
+class ScoredPairs(NamedTuple):
+    pairs: np.ndarray
+    labels: np.ndarray
+    scores: np.ndarray
+
+
+@dataclasses.dataclass(eq=False)
+class Entry:
+    """One method at one setting.
+
+    Attributes:
+        settings: by dotted key; empty for a method from outside.
+        chosen: the keys that may tell it from another entry.
+        metrics: of each finished split, by its index.
+        run: None for a method from outside, whose scored pairs are in `outside`.
+    """
+
+    method: str
+    settings: dict[str, Any]
+    chosen: tuple[str, ...]
+    metrics: dict[int, dict[str, float]]
+    run: RunFolder | None = None
+    outside: Mapping[int, ScoredPairs] = dataclasses.field(default_factory=dict)
+    label: str = ""
+
+    def values(self, metric: str, splits: Sequence[int] | None = None) -> np.ndarray:
+        """A metric on each split. `a+b` is the sum of two."""
+        records = [self.metrics[index] for index in (self.metrics if splits is None else splits)]
+        return np.array([sum(record.get(key, np.nan) for key in metric.split("+")) for record in records])
+
+    def summary(self, metric: str) -> tuple[float, float]:
+        """The mean and standard deviation, as the run's metrics.json has them."""
+        summary = summarise([{metric: value} for value in self.values(metric)])
+        return summary["mean"][metric], summary["std"][metric]
+
+    def model(self, index: int) -> dict[str, np.ndarray]:
+        """The arrays of a split's model.npz; none if there is no such file."""
+        path = self.run and self.run.split_path(index) / "model.npz"
+        return read_arrays(path) if path and path.is_file() else {}
+
+    def table(self, index: int, name: str) -> Table | None:
+        path = self.run and self.run.split_path(index) / name
+        return read_table(path, header=True) if path and path.is_file() else None
+
+
+@dataclasses.dataclass(eq=False)
+class Study:
+    """The entries that share a data set. `graph` holds the arrays of their graph.npz."""
+
+    title: str
+    graph: dict[str, np.ndarray]
+    entries: list[Entry]
+
+    @property
+    def is_links(self) -> bool:
+        return self.entries[0].settings["task"] == "links"
+
+    @property
+    def on_validation(self) -> bool:
+        return self.entries[0].settings["evaluate_on"] == "validation"
+
+    @property
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(key for e in self.entries for split in e.metrics.values() for key in split))
+
+    @functools.cached_property
+    def nodes(self) -> NodeIndex:
+        return NodeIndex(self.graph["node_ids"], f"the graph of {self.title}")
+
+    def scored_pairs(self, entry: Entry, index: int) -> ScoredPairs | None:
+        """A link method's held-out pairs and their scores; None if it was trained on every edge."""
+        if entry.run is None:
+            return entry.outside[index]
+        if np.isnan(entry.values("auc", [index])[0]) or not (table := entry.table(index, "test_scores.csv")):
+            return None
+        _, pairs = self.nodes.locate(table, ("source", "target"))
+        return ScoredPairs(pairs, table.labels("label"), table.numbers("score"))
+
+    def held_out(self, entry: Entry, index: int) -> np.ndarray:
+        """The sorted edges or users that a split was evaluated on."""
+        if not self.is_links:
+            table = entry.table(index, "test_predictions.csv")
+            return np.sort(table.text("id").astype(str)) if table else np.zeros(0)
+        scored = self.scored_pairs(entry, index)
+        num_nodes = len(self.graph["node_ids"])
+        return np.sort(pair_keys(scored.pairs[scored.labels], num_nodes)) if scored else np.zeros(0)
+
+
+def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
+    """The finished work in these run and sweep folders, and a sentence on each run that is not whole."""
+    points = {point.run.path.resolve(): point for path in paths for point in _points(path)}
+    studies: dict[str, Study] = {}
+    remarks = []
+    for point in points.values():
+        finished = point.finished()
+        if len(finished) < point.num_splits:
+            cause = f"It failed: {point.failure()}" if point.failure() else "It has not finished."
+            remarks.append(f"{point.run.path.name} has {len(finished)} of {point.num_splits} splits. {cause}")
+            notice(remarks[-1])
+        if finished:
+            entry, graph = _entry(point, finished), read_arrays(point.run.path / "graph.npz")
+            identity = f"{entry.settings['task']} {entry.settings['evaluate_on']} {_digest(graph)}"
+            studies.setdefault(identity, Study("", graph, [])).entries.append(entry)
+    if not studies:
+        raise InputError(
+            f"{', '.join(map(str, paths))}: no split has finished, so there is nothing to report."
+        )
+    _name_studies(list(studies.values()))
+    for study in studies.values():
+        _label_entries(study.entries)
+    return list(studies.values()), remarks
+
+
+def differing_keys(entries: Sequence[Entry]) -> list[str]:
+    """The chosen settings on which these entries disagree."""
+    keys = dict.fromkeys(key for entry in entries for key in entry.chosen)
+    return [key for key in keys if len({entry.settings.get(key) for entry in entries}) > 1]
+
+
+def describe(entry: Entry, keys: Sequence[str]) -> list[str]:
+    """`KEY=VALUE` for those of the keys that were chosen for this entry."""
+    values = {key: entry.settings.get(key) for key in keys if key in entry.chosen}
+    return [f"{key}={shown_value(value)}" for key, value in values.items() if value is not None]
+
+
+def shown_value(value: Any) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _points(path: Path) -> list[Point]:
+    if (sweep := SweepFolder(path)).exists():
+        return list(sweep.points().values())
+    if not (run := RunFolder(path)).exists():
+        raise InputError(f"{path} is neither a run nor a sweep: it has no config.json and no sweep.json.")
+    runs = [run, *filter(RunFolder.exists, [RunFolder(path / "baseline")])]
+    return [
+        Point({"preset": None} | result_settings(run.settings()), run.settings()["num_splits"], run)
+        for run in reversed(runs)
+    ]
+
+
+def _entry(point: Point, finished: list[int]) -> Entry:
+    settings = {key: as_cell(value) for key, value in flatten(point.run.settings()).items()}
+    metrics = {index: point.run.split_metrics(index) for index in finished}
+    return Entry(settings["method"], settings, tuple(point.values), metrics, point.run)
+
+
+def _digest(arrays: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
+
+
+def _name_studies(studies: list[Study]) -> None:
+    for study in studies:
+        first = study.entries[0]
+        namesakes = [
+            s.entries[0] for s in studies if s.entries[0].settings["preset"] == first.settings["preset"]
+        ]
+        keys = [key for key in differing_keys(namesakes) if key.startswith("data.") or key == "evaluate_on"]
+        study.title = ", ".join([first.settings["preset"], *describe(first, keys)])
+    for study, title in zip(studies, _numbered([study.title for study in studies]), strict=True):
+        study.title = title
+
+
+def _label_entries(entries: list[Entry]) -> None:
+    labels = []
+    for entry in entries:
+        keys = differing_keys([other for other in entries if other.method == entry.method])
+        labels.append(", ".join([entry.method, *describe(entry, keys)]))
+    for entry, label in zip(entries, _numbered(labels), strict=True):
+        entry.label = label
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """[a, b, a] -> [a, b, a (2)]."""
+    repeats = [names[:position].count(name) for position, name in enumerate(names)]
+    return [f"{name} ({count + 1})" if count else name for name, count in zip(names, repeats, strict=True)]

@@ -1,0 +1,167 @@
+"""A study's figures. Each is None where the runs hold nothing for it."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fairadj_jax.data.records import pair_kinds
+from fairadj_jax.report import measures, plots
+from fairadj_jax.report.entries import Entry, Study
+
+_MOST_LINES = 9
+
+
+class Chart(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def charts_of(study: Study) -> list[Chart]:
+    entries = _featured(study.entries)
+    left_out = len(study.entries) - len(entries)
+    remark = (
+        f" It leaves out {left_out} of the {len(study.entries)} settings, for clarity." if left_out else ""
+    )
+    makers = (_diversity, _balance, _scores, _weights, _training) if study.is_links else (_training,)
+    details = filter(None, (make(study, entries) for make in makers))
+    return [*filter(None, [_tradeoff(study)]), *(c._replace(caption=c.caption + remark) for c in details)]
+
+
+def _featured(entries: Sequence[Entry]) -> list[Entry]:
+    """As many as one panel can show: methods take turns, each giving its last setting, then its first."""
+    methods = dict.fromkeys(entry.method for entry in entries)
+    families = [[entry for entry in entries if entry.method == method] for method in methods]
+    turns = itertools.zip_longest(*(family[-1:] + family[:-1] for family in families))
+    chosen = [entry for turn in turns for entry in turn if entry is not None][:_MOST_LINES]
+    return [entry for entry in entries if entry in chosen]
+
+
+def _tradeoff(study: Study) -> Chart | None:
+    utility, scale = ("auc", 100) if study.is_links else ("accuracy", 1)
+    gaps = ("dp_gap", "fnr_gap+tnr_gap", "rank_dp_gap") if study.is_links else ("sp_gap", "eo_gap", "oae_gap")
+    if all(np.isnan(entry.values(gap)).all() for entry in study.entries for gap in gaps):
+        return None
+    figure, panels = plots.panels(len(gaps))
+    for axes, gap in zip(panels, gaps, strict=True):
+        plots.draw_tradeoff(axes, plots.series_of(study.entries), gap, utility, scale)
+    plots.add_legend(figure)
+    plots.thin_labels(figure)
+    caption = (
+        "Up and to the left is better. Marks are means, faint dots are splits, and numbers are the knob."
+    )
+    if study.is_links:
+        caption += " Merely scaling the logits down shrinks dp_gap, and leaves the other two as they are."
+    return Chart("tradeoff", "Utility against fairness", caption, figure)
+
+
+def _diversity(study: Study, entries: Sequence[Entry]) -> Chart | None:
+    curves = {entry: measures.diversity(study, entry) for entry in entries}
+    names = ("inter pairs ÷ intra pairs", "share that are true links")
+    figure = _curve_panels(curves, 100 * measures.TOP_FRACTIONS, "top % of the pairs by score", names)
+    caption = "How mixed the top-scored held-out pairs are, and how many are true links; means over splits."
+    return figure and Chart("diversity", "The top-scored links", caption, figure)
+
+
+def _balance(study: Study, entries: Sequence[Entry]) -> Chart | None:
+    curves = {entry: measures.balance(study, entry) for entry in entries}
+    figure = _curve_panels(curves, measures.CLUSTER_COUNTS, "clusters", ("mean balance", "lowest balance"))
+    caption = (
+        "K-means on the embeddings. A cluster's balance is its smallest group's count ÷ its largest's, so it "
+        f"is 0 once any group is absent. Means over the first {measures.CLUSTERED_SPLITS} splits at most."
+    )
+    return figure and Chart("balance", "Balance of clusters", caption, figure)
+
+
+def _curve_panels(
+    curves: Mapping[Entry, np.ndarray | None], x: np.ndarray, x_name: str, y_names: Sequence[str]
+) -> Figure | None:
+    if all(values is None for values in curves.values()):
+        return None
+    figure, panels = plots.panels(len(y_names))
+    for row, axes in enumerate(panels):
+        axes.set(xlabel=x_name, ylabel=y_names[row], xticks=x)
+        for position, (entry, values) in enumerate(curves.items()):
+            if values is not None:
+                axes.plot(x, values[row], gid=entry.label, **plots.style_at(position))  # type: ignore[arg-type]
+    plots.add_legend(figure)
+    return figure
+
+
+def _scores(study: Study, entries: Sequence[Entry]) -> Chart | None:
+    splits = {entry: s for entry in entries if (s := study.scored_pairs(entry, min(entry.metrics)))}
+    if not splits:
+        return None
+    figure, panels = plots.panels(len(splits), height=2.7)
+    levels = np.linspace(0, 1, 201)
+    for axes, (entry, split) in zip(panels, splits.items(), strict=True):
+        kinds = zip(
+            ("intra", "inter"), pair_kinds(study.graph["groups"], split.pairs), plots.COLOURS, strict=False
+        )
+        truths = (("true links", split.labels, "-"), ("non-links", ~split.labels, "--"))
+        for (kind, of_kind, colour), (truth, of_truth, dashes) in itertools.product(kinds, truths):
+            if (scores := split.scores[of_kind & of_truth]).size:
+                quantiles = np.quantile(scores, levels, method="inverted_cdf")
+                axes.plot(quantiles, levels, dashes, color=colour, gid=f"{kind} {truth}")
+        axes.set(title=plots.wrapped(entry.label), xlabel="score", ylabel="share at or below")
+    if not any(axes.lines for axes in panels):
+        return None
+    plots.add_legend(figure)
+    caption = (
+        "Distribution functions on the first split. The greatest vertical distance between the solid lines is "
+        "fnr_gap, and between the dashed ones tnr_gap."
+    )
+    return Chart("scores", "Scores of intra and inter pairs", caption, figure)
+
+
+def _weights(study: Study, entries: Sequence[Entry]) -> Chart | None:
+    bars: dict[str, np.ndarray] = {}
+    start = None
+    for entry in entries:
+        if (shares := measures.weight_shares(study, entry)) is not None:
+            if start is None or not np.allclose(start, shares[0], atol=0.002):
+                bars["before learning" + (f": {entry.label}" if bars else "")] = start = shares[0]
+            bars[entry.label] = shares[1]
+    if not bars:
+        return None
+    figure, (axes,) = plots.panels(1)
+    figure.set_size_inches(9, 0.7 + 0.45 * len(bars))
+    widths = 100 * np.array(list(bars.values()))
+    colours = ("#8a94a3", *plots.COLOURS[:2], "#222222")
+    for column in np.flatnonzero(widths.any(axis=0)):
+        lefts, kind = widths[:, :column].sum(axis=1), measures.WEIGHT_KINDS[column]
+        drawn = axes.barh(range(len(bars)), widths[:, column], left=lefts, color=colours[column], gid=kind)
+        axes.bar_label(drawn, fmt=lambda w: f"{w:.1f}" * int(w > 4), label_type="center", color="white")
+    axes.set_yticks(range(len(bars)), [plots.wrapped(name) for name in bars])
+    axes.set(xlabel="% of all weight", xlim=(0, 100))
+    axes.invert_yaxis()
+    axes.grid(False)
+    plots.add_legend(figure)
+    caption = "Where the weight of the row-stochastic adjacency lies; means over splits."
+    return Chart("weights", "How weight moved", caption, figure)
+
+
+def _training(study: Study, entries: Sequence[Entry]) -> Chart | None:
+    histories = {entry: measures.training_curves(entry) for entry in entries}
+    names = list(dict.fromkeys(name for curves in histories.values() for name in curves))
+    if not names:
+        return None
+    figure, panels = plots.panels(len(names), columns=2 if len(names) == 4 else 3)
+    for axes, name in zip(panels, names, strict=True):
+        for position, (entry, curves) in enumerate(histories.items()):
+            if name in curves:
+                axes.plot(*curves[name], gid=entry.label, color=plots.style_at(position)["color"])
+        values = np.concatenate([curves[name][1] for curves in histories.values() if name in curves])
+        axes.set(xlabel="step", ylabel=name)
+        if np.all(values > 0) and values.max() > 30 * values.min():
+            axes.set_yscale("log")
+            # The default labels are TeX, which is off.
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("")
+    plots.add_legend(figure)
+    caption = "On the first split. Methods have different losses, so compare shapes and not heights."
+    return Chart("training", "Training curves", caption, figure)
