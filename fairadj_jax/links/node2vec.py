@@ -1,0 +1,13 @@
+"""node2vec (Grover and Leskovec, 2016): skip-gram on walks that p and q keep near or send far."""
+
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.data.adjacency import adjacency_matrix
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.skipgram import fit_to_walks
+from fairadj_jax.trial import Trial
+
+
+def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+    return fit_to_walks(graph, adjacency_matrix(graph), config.walk, trial, config.walk.p, config.walk.q)
