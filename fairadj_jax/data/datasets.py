@@ -48,6 +48,7 @@ def _facebook1684(root: str | Path | None, with_features: bool) -> Graph:
         group_names=("0", "1"),
         features=sparse.csr_array(features, dtype=np.float32),
         feature_names=tuple(f"feature_{column}" for column in range(features.shape[1])),
+        sensitive_features=_EGO_GENDER_COLUMNS,
         input_hashes={path.name: files.sha256_of(path) for path in paths},
     )
 

@@ -29,7 +29,7 @@ def load_graph(data: Mapping[str, Any]) -> Graph:
         )
     if [word.lower() for word in data.get("features") or ()] == ["none"]:
         graph = _built_in(name, {**data, "features": None}, with_features=False)
-        return dataclasses.replace(graph, features=None, feature_names=())
+        return dataclasses.replace(graph, features=None, feature_names=(), sensitive_features=())
     return _built_in(name, data, with_features=True)
 
 

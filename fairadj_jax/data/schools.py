@@ -85,6 +85,9 @@ def school_graph(
         group_names=tuple(" × ".join(map(str, codes)) for codes in group_codes),
         features=sparse.hstack([block for block, _ in columns], format="csr"),
         feature_names=feature_names,
+        sensitive_features=tuple(
+            position for position, label in enumerate(feature_names) if label.split("=")[0] in sensitive
+        ),
         input_hashes=school.input_hashes,
     )
 

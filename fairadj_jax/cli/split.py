@@ -1,0 +1,34 @@
+"""Export the exact splits, with the nodes' groups and features, as CSV for methods written elsewhere.
+
+fairadj split --config=cora --config.num_splits=20 --out=splits/cora
+"""
+
+from pathlib import Path
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+
+from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
+from fairadj_jax.config import resolve
+from fairadj_jax.data.load import load_graph
+from fairadj_jax.errors import InputError
+from fairadj_jax.export import export_splits
+
+
+def define(flags: FlagValues) -> None:
+    define_config(flags)
+    absl_flags.DEFINE_string("out", None, "The folder to write to.", flags)
+
+
+def run(flags: FlagValues, arguments: list[str]) -> int:
+    refuse_arguments(arguments)
+    config = resolve(config_from(flags))
+    if not flags.out:
+        raise InputError("--out is needed: the folder to write the splits to.")
+    if config.task != "links":
+        raise InputError(
+            f"split exports the splits of link prediction, and {config.preset} is {config.task}."
+        )
+    export_splits(load_graph(config.data), config, Path(flags.out))
+    print(f"Wrote {config.num_splits} split{'s' * (config.num_splits > 1)} to {flags.out}.")
+    return 0
