@@ -32,6 +32,7 @@ def define(flags: FlagValues) -> None:
 def run(flags: FlagValues, arguments: list[str]) -> int:
     from fairadj_jax.report import write_report
     from fairadj_jax.report.markup import one_line
+    from fairadj_jax.report.tables import basis, number
 
     if not arguments:
         raise InputError("Name a run or sweep folder: fairadj report DIR.")
@@ -40,10 +41,12 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         [Path(path) for path in arguments], out, _score_files(flags.scores), flags.against
     )
     for section in sections:
-        for table in section.tables:
-            print(one_line(table.caption))
-            print_table(table.header, table.rows)
-            print()
+        study, metrics = section.study, section.study.metric_names
+        print(f"{one_line(study.title)}: means over splits, {basis(study)}")
+        means = (
+            [e.label, *(number(e.summary(key)[0], study.is_links) for key in metrics)] for e in study.entries
+        )
+        print_table(["method", *metrics], means)
     print(f"Report: {out / 'report.html'}")
     return 0
 

@@ -149,21 +149,24 @@ def shown_value(value: Any) -> str:
 
 
 def _points(path: Path) -> list[Point]:
-    if (sweep := SweepFolder(path)).exists():
-        return list(sweep.points().values())
-    if not (run := RunFolder(path)).exists():
-        raise InputError(f"{path} is neither a run nor a sweep: it has no config.json and no sweep.json.")
-    runs = [run, *filter(RunFolder.exists, [RunFolder(path / "baseline")])]
-    return [
-        Point({"preset": None} | result_settings(run.settings()), run.settings()["num_splits"], run)
-        for run in reversed(runs)
-    ]
+    """A sweep's points or a run, and the other runs just inside the folder, such as a baseline's."""
+    sweep = SweepFolder(path)
+    points = list(sweep.points().values()) if sweep.exists() else []
+    listed = {point.run.path for point in points}
+    for run in map(RunFolder, [path, *sorted(set(path.glob("*/")) - listed)]):
+        if run.exists():
+            settings = run.settings()
+            points.append(Point({"preset": None} | result_settings(settings), settings["num_splits"], run))
+    if not points:
+        raise InputError(f"{path} is not a run, a sweep or a folder of runs: it has no config.json.")
+    return points
 
 
 def _entry(point: Point, finished: list[int]) -> Entry:
     settings = {key: as_cell(value) for key, value in flatten(point.run.settings()).items()}
     metrics = {index: point.run.split_metrics(index) for index in finished}
-    return Entry(settings["method"], settings, tuple(point.values), metrics, point.run)
+    method = settings.get("own_method") or settings["method"]
+    return Entry(method, settings, tuple(point.values), metrics, point.run)
 
 
 def _digest(arrays: Mapping[str, np.ndarray]) -> str:

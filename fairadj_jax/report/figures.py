@@ -112,8 +112,8 @@ def _scores(study: Study, entries: Sequence[Entry]) -> Chart | None:
         return None
     plots.add_legend(figure)
     caption = (
-        "Distribution functions on the first split. The greatest vertical distance between the solid lines is "
-        "fnr_gap, and between the dashed ones tnr_gap."
+        "Distribution functions on the first split. The greatest vertical distance between the solid lines "
+        "is fnr_gap, and between the dashed ones tnr_gap."
     )
     return Chart("scores", "Scores of intra and inter pairs", caption, figure)
 
@@ -122,7 +122,8 @@ def _weights(study: Study, entries: Sequence[Entry]) -> Chart | None:
     bars: dict[str, np.ndarray] = {}
     start = None
     for entry in entries:
-        if (shares := measures.weight_shares(study, entry)) is not None:
+        shares = measures.weight_shares(study, entry)
+        if shares is not None and not np.array_equal(*shares):
             if start is None or not np.allclose(start, shares[0], atol=0.002):
                 bars["before learning" + (f": {entry.label}" if bars else "")] = start = shares[0]
             bars[entry.label] = shares[1]

@@ -46,7 +46,7 @@ def metrics_table(study: Study) -> TextTable:
         + [mean_cell(*entry.summary(key), len(entry.metrics), study.is_links) for key in study.metric_names]
         for entry in study.entries
     ]
-    caption = f"{study.title}: mean ± standard deviation over splits, {_basis(study)}."
+    caption = f"{study.title}: mean ± standard deviation over splits, {basis(study)}."
     return TextTable("metrics", caption, ["method", "splits", *study.metric_names], rows)
 
 
@@ -57,7 +57,7 @@ def differences_table(study: Study, reference: Entry, comparisons: Sequence[Comp
         for comparison in comparisons
     ]
     caption = (
-        f"{study.title}: each method minus {reference.label} on the same splits, {_basis(study)}, with a 95% "
+        f"{study.title}: each method minus {reference.label} on the same splits, {basis(study)}, with a 95% "
         "interval that allows for the splits' overlap. † marks one that excludes 0; none is adjusted for "
         "the number of comparisons."
     )
@@ -83,6 +83,6 @@ def number(value: float, percent: bool = True, sign: str = "") -> str:
     return (f"{100 * value:{sign}.2f}" if percent else f"{value:{sign}.3f}").replace("-", "−")
 
 
-def _basis(study: Study) -> str:
+def basis(study: Study) -> str:
     held_out = "validation" if study.on_validation else "test"
     return f"×100, on {held_out} pairs" if study.is_links else f"on {held_out} users"
