@@ -27,6 +27,7 @@ _METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
 
 SETTINGS = READING_SETTINGS | {
     "method": Setting(str, "fairadj", "The link predictor.", choices=tuple(_METHOD_DEFAULTS)),
+    "own_method": Setting(str, None, "Set by the Python API: the name of the function that replaces `method`."),
     "data.test_fraction": Setting(float, 0.1, "Edges held out; 0 trains on all.", at_least=0, below=1),
     "data.validation_fraction": Setting(
         float, 0.1, "The share of the training edges held out for tuning.", above=0, below=1
@@ -66,8 +67,8 @@ SETTINGS = READING_SETTINGS | {
     "fairdrop.delta": Setting(
         float, 0.16, "Inter edges stay with chance ½ + δ, intra ones with ½ − δ.", at_least=0, at_most=0.5
     ),
-    "walk.count": Setting(int, 20, "Walks from each node.", at_least=1),
-    "walk.length": Setting(int, 80, "Nodes in a walk.", at_least=2),
+    "walk.count": Setting(int, 10, "Walks from each node.", at_least=1),
+    "walk.length": Setting(int, 20, "Nodes in a walk.", at_least=2, at_most=10_000),
     "walk.dimensions": Setting(int, 128, "Width of the skip-gram embeddings.", at_least=1),
     "walk.window": Setting(int, 10, "Skip-gram's context on each side.", at_least=1),
     "walk.p": Setting(float, 1.0, "node2vec's return parameter.", above=0),
