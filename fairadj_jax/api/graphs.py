@@ -55,7 +55,7 @@ def read_graph(
 ) -> Graph:
     """A graph from an edge list and a node table, each a path or a data frame.
 
-    Each option is the config key `data.<option>`. Ids from a file are text; integers in a frame stay integers.
+    Each option is the config key `data.<option>`. Ids are text, unless a frame holds integers.
     """
     options = {name: value for name, value in locals().items() if name not in ("edges", "nodes")}
     graph, found = _read(edges, nodes, options)

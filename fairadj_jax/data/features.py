@@ -17,7 +17,7 @@ from fairadj_jax.errors import InputError, notice
 MAX_LEVELS = 2000
 _FEWEST_PER_LEVEL = 2
 _MOSTLY = 0.9
-_DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}"
+_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|index)$|^level_0$)|[a-z]I[dD]$")
 
 

@@ -2,6 +2,7 @@
 
 import decimal
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from fairadj_jax.errors import InputError, notice
 
 NOT_FOUND = -1
 _MOST_DIGITS = 40
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
 
 
 def canonical_order(ids: pa.ChunkedArray) -> np.ndarray:
@@ -29,8 +31,10 @@ def canonical_order(ids: pa.ChunkedArray) -> np.ndarray:
 
 
 def _respelt(text: str) -> str:
-    """One spelling for `838`, `838.0` and `8.38e+02`, and for the Unicode forms of a name."""
+    """One spelling for `1838`, `1,838`, `1838.0` and `1.838e+03`, and for the Unicode forms of a name."""
     text = " ".join(unicodedata.normalize("NFKC", text).lstrip("'").split())
+    if _GROUPED_DIGITS.fullmatch(text):
+        return re.sub("[, ]", "", text)
     try:
         number = decimal.Decimal(text if "_" not in text else "")
     except decimal.InvalidOperation:
@@ -58,7 +62,7 @@ class NodeIndex:
     def positions(self, ids: Any) -> np.ndarray:
         """[R] int32 positions among the nodes, or -1."""
         texts = as_text(ids)
-        found = np.array(pc.index_in(texts, self._ids).fill_null(NOT_FOUND))
+        found = pc.index_in(texts, self._ids).fill_null(NOT_FOUND).to_numpy().copy()
         missed = np.flatnonzero(found == NOT_FOUND)
         if missed.size:
             distinct = texts.take(missed).dictionary_encode().combine_chunks()

@@ -10,6 +10,7 @@ _MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
+_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _CURRENCY = re.compile(r"[$€£¥] ?| ?[$€£¥]")
 
 
@@ -38,6 +39,8 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 def to_number(text: str, decimal: str = ".") -> float:
     """The number that `text` spells with this decimal mark, or NaN."""
     text = _CURRENCY.sub("", value_key(text).replace("−", "-"))
+    if negative := _ACCOUNTING_NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     if not _NUMBERS[decimal].fullmatch(text):
@@ -64,7 +67,8 @@ def time_readings(texts: np.ndarray) -> list[np.ndarray]:
         for day_first in (False,) if example[:4].isdigit() else (False, True):
             layout = guess_datetime_format(example, dayfirst=day_first)
             if layout and "%d" in layout and layout not in layouts:
-                layouts.append(layout)
+                # An example in May does not show whether months are cut short.
+                layouts += dict.fromkeys([layout, layout.replace("%B", "%b"), layout.replace("%b", "%B")])
     readings = [under(layout) for layout in layouts]
     fewest_gaps = min(np.isnan(reading).sum() for reading in readings)
     best = [reading for reading in readings if np.isnan(reading).sum() == fewest_gaps]

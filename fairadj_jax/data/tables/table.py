@@ -105,7 +105,7 @@ class Table:
         """The column as float64, with NaN for whatever is not a number."""
         if self.decimal != ",":
             try:
-                return np.array(self.cells[column].cast(pa.float64()))
+                return self.cells[column].cast(pa.float64()).to_numpy().copy()
             except pa.ArrowInvalid:
                 pass
         codes, texts = self.levels(column)
