@@ -20,7 +20,7 @@ full_precision = partial(jax.default_matmul_precision, "highest")
 
 
 class State(struct.PyTreeNode):
-    """`key` is a raw key that never changes. Draws derive from it and `step`, so a resumed run repeats them."""
+    """`key` never changes. Draws derive from it and `step`, so a resumed run repeats them."""
 
     params: Any
     opt_state: optax.OptState

@@ -27,7 +27,9 @@ _METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
 
 SETTINGS = READING_SETTINGS | {
     "method": Setting(str, "fairadj", "The link predictor.", choices=tuple(_METHOD_DEFAULTS)),
-    "own_method": Setting(str, None, "Set by the Python API: the name of the function that replaces `method`."),
+    "own_method": Setting(
+        str, None, "Set by the Python API: the name of the function that replaces `method`."
+    ),
     "data.test_fraction": Setting(float, 0.1, "Edges held out; 0 trains on all.", at_least=0, below=1),
     "data.validation_fraction": Setting(
         float, 0.1, "The share of the training edges held out for tuning.", above=0, below=1

@@ -12,7 +12,7 @@ from fairadj_jax.data.load import load_graph
 from fairadj_jax.data.records import Graph, pair_kinds
 from fairadj_jax.data.splits import Split, make_split, validation_split
 from fairadj_jax.data.tables import write_csv
-from fairadj_jax.errors import DivergenceError
+from fairadj_jax.errors import DivergenceError, InputError
 from fairadj_jax.links import Method, method_named
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.metrics.dyadic import link_metrics
@@ -62,6 +62,10 @@ class LinkTask:
         return split
 
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> LinkOutcome:
+        if config.own_method and self.method is None:
+            raise InputError(
+                "own_method is set by the Python API, when it is passed a function. Leave it out."
+            )
         split = self.split(config, index)
         fitted = (self.method or method_named(config.method))(split.train, config, trial)
         if not np.isfinite(fitted.embeddings).all():

@@ -87,8 +87,8 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     dense = config.fair.support == "all"
     if dense and graph.num_nodes > MAX_DENSE_NODES:
         raise InputError(
-            f"fair.support=all holds an N×N matrix, so it takes at most {MAX_DENSE_NODES:,} nodes; this graph "
-            f"has {graph.num_nodes:,}. Use fair.support=edges."
+            f"fair.support=all holds an N×N matrix, so it takes at most {MAX_DENSE_NODES:,} nodes; this "
+            f"graph has {graph.num_nodes:,}. Use fair.support=edges."
         )
     adjacency = Adjacency(graph, trial.mesh)
     on_edges = config.fair.pairs == "edges"
@@ -113,8 +113,8 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     facts = {"weight_moved": learned.moved(), "entries_added": len(learned.rows) - adjacency.matrix.nnz}
     if config.fair.steps and learned.moved() < _NEXT_TO_NOTHING:
         notice(
-            f"The fairness phase changed next to nothing (under {_NEXT_TO_NOTHING:.0%} of the weight moved), so "
-            "this is VGAE in disguise. Raise fair.step_size, or try the other fair.pairs."
+            f"The fairness phase changed next to nothing (under {_NEXT_TO_NOTHING:.0%} of the weight moved), "
+            "so this is VGAE in disguise. Raise fair.step_size, or try the other fair.pairs."
         )
     return dataclasses.replace(fitted, adjacency=learned, facts={**fitted.facts, **facts})
 

@@ -45,7 +45,8 @@ class VGAE(nn.Module):
         """The posterior's mean and log standard deviation: [N, H] -> [N, D], [N, D]."""
         hidden = nn.relu(aggregate(embedded))
         both = gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
-        return both[:, : self.latent], both[:, self.latent :]
+        mean, log_std = jnp.split(both, 2, axis=1)
+        return mean, log_std
 
     def __call__(self, aggregate: Aggregate, features: Features | None) -> tuple[Array, Array]:
         return self.encode(aggregate, self.embed(features))

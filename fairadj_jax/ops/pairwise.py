@@ -1,7 +1,7 @@
 """Σᵢⱼ softplus(zᵢ·zⱼ) over all ordered pairs, exactly or by sampling, without an N×N array.
 
-Its gradient, 2·sigmoid(ZZᵀ)·Z, needs no logarithm and nothing from the value. So `jax.grad` under
-jit never computes the value.
+Its gradient is 2·sigmoid(ZZᵀ)·Z = (tanh(ZZᵀ/2) + 1)·Z, which needs no logarithm and nothing from the
+value. So `jax.grad` under jit never computes the value.
 """
 
 from collections.abc import Callable
@@ -10,22 +10,32 @@ from functools import partial
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
 from fairadj_jax.ops.propagate import take
-from fairadj_jax.ops.shards import map_over_shards, num_shards, replicate
+from fairadj_jax.ops.shards import map_over_shards, num_shards, replicate, sum_over_shards
 
+LARGEST_TILE = 1024
 BLOCK_ROWS = 256
 ANCHORS = 64
-_SAMPLED_BLOCKS_AT_ONCE = 32
+_BLOCKS_AT_ONCE = 32
 
 matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
 def all_pairs_loss(embeddings: Array, mesh: Mesh | None = None) -> Array:
-    """The exact sum, in blocks of rows: [N, D] -> []."""
-    return _pairs_loss(mesh, embeddings, None)
+    """The exact sum: [N, D] -> []. ZZᵀ is symmetric, so only its upper tiles are visited."""
+    tiles, is_node = _tiles(embeddings), _tiles(jnp.ones_like(embeddings[:, :1]))
+
+    def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: tuple[Array, Array]) -> Array:
+        tiles, is_node = arrays
+        losses = jax.nn.softplus(matmul(tiles[row], tiles[col].T)) * is_node[row] * is_node[col].T
+        return total + 2 * weight * jnp.sum(losses)
+
+    return _over_upper_tiles(mesh, add_tile, (), (tiles, is_node))
 
 
 def sampled_pairs_loss(embeddings: Array, key: Array, mesh: Mesh | None = None) -> Array:
@@ -37,52 +47,82 @@ def sampled_pairs_loss(embeddings: Array, key: Array, mesh: Mesh | None = None) 
     anchors = jax.random.randint(key, (_num_blocks(embeddings, None), ANCHORS), 0, len(embeddings))
     # The same draws on any mesh; the blocks that it adds are empty.
     anchors = jnp.pad(anchors, ((0, _num_blocks(embeddings, mesh) - len(anchors)), (0, 0)))
-    return _pairs_loss(mesh, embeddings, anchors)
+    return _anchored_loss(embeddings, anchors, mesh)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _pairs_loss(mesh: Mesh | None, embeddings: Array, anchors: Array | None) -> Array:
-    return jnp.sum(_for_each_node(_mean_softplus, mesh, embeddings, anchors)) * len(embeddings)
+def _all_pairs_backward(mesh: Mesh | None, embeddings: Array, gradient: Array) -> tuple[Array]:
+    def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: tuple[Array, Array]) -> Array:
+        tiles, flipped = arrays
+        centred = jnp.tanh(matmul(tiles[row], flipped[col] / 2))
+        total = total.at[col].add(weight * matmul(flipped[row], centred).T)
+        return total.at[row].add(weight * matmul(centred, tiles[col]))
+
+    tiles = _tiles(embeddings)
+    pulls = _over_upper_tiles(mesh, add_tile, tiles.shape, (tiles, tiles.mT))
+    pulls = pulls.reshape(-1, embeddings.shape[1])[: len(embeddings)]
+    return (gradient * (pulls + jnp.sum(embeddings, axis=0, keepdims=True)),)
 
 
-def _pairs_loss_backward(mesh: Mesh | None, inputs: tuple[Array, Array | None], gradient: Array) -> tuple:
-    embeddings, anchors = inputs
-    return 2 * gradient * len(embeddings) * _for_each_node(_mean_pull, mesh, embeddings, anchors), None
-
-
-_pairs_loss.defvjp(lambda mesh, *inputs: (_pairs_loss(mesh, *inputs), inputs), _pairs_loss_backward)
-
-
-def _mean_softplus(block: Array, others: Array) -> Array:
-    """[D, B], [K, D] -> [1, B]."""
-    return jnp.mean(jax.nn.softplus(matmul(others, block)), axis=0, keepdims=True)
-
-
-def _mean_pull(block: Array, others: Array) -> Array:
-    """The mean of sigmoid(z·o)·o over the others: [D, B], [K, D] -> [D, B]. tanh is the cheaper form."""
-    centred = matmul(others.T, jnp.tanh(matmul(others, block / 2)))
-    return (centred + jnp.sum(others, axis=0)[:, None]) / (2 * len(others))
-
-
-def _for_each_node(
-    kernel: Callable[[Array, Array], Array], mesh: Mesh | None, embeddings: Array, anchors: Array | None
-) -> Array:
-    """Apply `kernel` to each block of nodes, against its anchors or else every node: [N, D] -> [N, ·]."""
+def _tiles(embeddings: Array) -> Array:
+    """[N, D] -> [T, rows, D], padded with zeros."""
     chex.assert_rank(embeddings, 2)
-    num_nodes, num_blocks = len(embeddings), _num_blocks(embeddings, mesh)
-    padded = jnp.pad(embeddings, ((0, num_blocks * BLOCK_ROWS - num_nodes), (0, 0)))
-    blocks = padded.reshape(num_blocks, BLOCK_ROWS, -1).mT
+    count = -(-len(embeddings) // LARGEST_TILE)
+    rows = 16 * -(-len(embeddings) // (16 * count))
+    return jnp.pad(embeddings, ((0, count * rows - len(embeddings)), (0, 0))).reshape(count, rows, -1)
 
-    def on_share(share: tuple[Array, Array | None], everyone: Array) -> Array:
-        def on_block(item: tuple[Array, Array | None]) -> Array:
-            block, chosen = item
-            return kernel(block, everyone if chosen is None else take(everyone, chosen))
 
-        return jax.lax.map(on_block, share, batch_size=None if anchors is None else _SAMPLED_BLOCKS_AT_ONCE)
+def _over_upper_tiles(
+    mesh: Mesh | None, add_tile: Callable[..., Array], shape: tuple[int, ...], arrays: tuple[Array, Array]
+) -> Array:
+    """Fold `add_tile(total, row, col, weight, arrays)` over row ≤ col. The diagonal has half the weight."""
+    rows, cols = np.triu_indices(len(arrays[0]))
+    weights = np.where(rows == cols, 0.5, 1).astype(arrays[0].dtype)
+    visits = tuple(np.pad(column, (0, -len(rows) % num_shards(mesh))) for column in (rows, cols, weights))
+
+    def on_share(share: tuple[Array, ...], arrays: tuple[Array, Array]) -> Array:
+        start = jnp.zeros(shape, arrays[0].dtype)
+        return jax.lax.scan(lambda total, visit: (add_tile(total, *visit, arrays), None), start, share)[0]
+
+    return sum_over_shards(mesh, on_share, visits, arrays)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _anchored_loss(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Array:
+    def mean_softplus(block: Array, others: Array) -> Array:
+        return jnp.mean(jax.nn.softplus(matmul(others, block)), axis=0, keepdims=True)
+
+    return jnp.sum(_for_each_block(mesh, mean_softplus, embeddings, anchors)) * len(embeddings)
+
+
+def _anchored_backward(mesh: Mesh | None, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, None]:
+    def mean_pull(block: Array, others: Array) -> Array:
+        return matmul(others.T / len(others), jnp.tanh(matmul(others / 2, block)) + 1)
+
+    return gradient * len(inputs[0]) * _for_each_block(mesh, mean_pull, *inputs), None
+
+
+def _for_each_block(
+    mesh: Mesh | None, kernel: Callable[[Array, Array], Array], embeddings: Array, anchors: Array
+) -> Array:
+    """Apply `kernel`, [D, B], [K, D] -> [·, B], to each block of nodes and its anchors: [N, D] -> [N, ·]."""
+    chex.assert_rank(embeddings, 2)
+    padded = jnp.pad(embeddings, ((0, len(anchors) * BLOCK_ROWS - len(embeddings)), (0, 0)))
+    blocks = padded.reshape(len(anchors), BLOCK_ROWS, -1).mT
+
+    def on_share(share: tuple[Array, Array], everyone: Array) -> Array:
+        return jax.lax.map(
+            lambda item: kernel(item[0], take(everyone, item[1])), share, batch_size=_BLOCKS_AT_ONCE
+        )
 
     results = replicate(mesh, map_over_shards(mesh, on_share, (blocks, anchors), embeddings))
-    return results.mT.reshape(len(padded), -1)[:num_nodes]
+    return results.mT.reshape(len(padded), -1)[: len(embeddings)]
 
 
 def _num_blocks(embeddings: Array, mesh: Mesh | None) -> int:
     return -(-len(embeddings) // (BLOCK_ROWS * num_shards(mesh))) * num_shards(mesh)
+
+
+all_pairs_loss.defvjp(lambda z, mesh: (all_pairs_loss(z, mesh), z), _all_pairs_backward)
+_anchored_loss.defvjp(
+    lambda z, anchors, mesh: (_anchored_loss(z, anchors, mesh), (z, anchors)), _anchored_backward
+)

@@ -1,5 +1,6 @@
 """Products with a sparse matrix. Each is the other's gradient, so no pass holds a vector per edge."""
 
+from collections.abc import Callable
 from functools import partial
 
 import chex
@@ -30,7 +31,10 @@ def entry_dots(support: Support, left: Array, right: Array) -> Array:
 
 @jax.custom_vjp
 def edge_logits(support: Support, embeddings: Array) -> Array:
-    """`entry_dots` of embeddings with themselves on a symmetric support, at half the gradient's cost."""
+    """`entry_dots` of embeddings with themselves, for a loss that treats (u, v) and (v, u) alike.
+
+    Its gradient relies on that, and so costs one product in place of two.
+    """
     return entry_dots(support, embeddings, embeddings)
 
 
@@ -61,16 +65,29 @@ def _propagate_transposed(support: Support, weights: Array, signal: Array) -> Ar
     if support.transposed is None:
         kernel = partial(_scatter_into_cols, support.shape[1])
         return sum_over_shards(support.mesh, kernel, (support.chunks, weights), signal)
-    return _gather_into_rows(support.shape[1], (support.transposed, _mirrored(support, weights)), signal)
-
-
-def _mirrored(support: Support, weights: Array) -> Array:
     mirrored = weights.ravel().at[support.mirror].get(mode="fill", fill_value=0, wrap_negative_indices=False)
-    return jax.lax.optimization_barrier(mirrored)
+    return _gather_into_rows(support.shape[1], (support.transposed, mirrored), signal)
+
+
+def _fenced(kernel: Callable[..., Array]) -> Callable[..., Array]:
+    """Keep XLA's CPU compiler from fusing the work around a kernel into it.
+
+    It would compute a node's vector anew for each edge that gathers it, and it drops optimisation
+    barriers before it fuses. It cannot fuse through a branch, though, nor tell that this one is always taken.
+    """
+
+    def in_a_branch(chunks: Chunks, *arrays: Array) -> Array:
+        result = jax.eval_shape(kernel, chunks, *arrays)
+        return jax.lax.cond(chunks.rows[0] >= 0, kernel, lambda *_: jnp.zeros_like(result), chunks, *arrays)
+
+    return partial(jax.lax.platform_dependent, cpu=in_a_branch, default=kernel)
 
 
 def _gather_into_rows(num_rows: int, matrix: tuple[Chunks, Array], signal: Array) -> Array:
-    chunks, weights = matrix
+    return _fenced(partial(_sum_chunks, num_rows))(*matrix, signal)
+
+
+def _sum_chunks(num_rows: int, chunks: Chunks, weights: Array, signal: Array) -> Array:
     # Unrolled, because XLA's CPU reduction would first write all [C, S, D] products to memory.
     sums = sum(
         weights[:, slot, None] * take(signal, chunks.cols[:, slot]) for slot in range(weights.shape[1])
@@ -89,7 +106,11 @@ def _scatter_into_cols(num_cols: int, matrix: tuple[Chunks, Array], signal: Arra
 
 
 def _dots(chunks: Chunks, sides: tuple[Array, Array]) -> Array:
-    products = take(sides[0], chunks.rows)[:, None, :] * take(sides[1], chunks.cols)
+    return _fenced(_dot_chunks)(chunks, *sides)
+
+
+def _dot_chunks(chunks: Chunks, left: Array, right: Array) -> Array:
+    products = take(left, chunks.rows)[:, None, :] * take(right, chunks.cols)
     # A plain sum would go to a CPU library that needs the products in memory; this one fuses.
     dots = jax.lax.reduce(products, jnp.zeros((), products.dtype), lambda a, b: a - (-b), (2,))
     return jnp.where(chunks.filled, dots, 0)
@@ -108,12 +129,7 @@ def _entry_dots_backward(inputs: tuple[Support, Array, Array], gradient: Array) 
 
 def _edge_logits_backward(inputs: tuple[Support, Array], gradient: Array) -> tuple[None, Array]:
     support, embeddings = inputs
-    if support.transposed is None:
-        _, by_row, by_col = _entry_dots_backward((support, embeddings, embeddings), gradient)
-        return None, by_row + by_col
-    gradient = jax.lax.optimization_barrier(jnp.where(support.chunks.filled, gradient, 0))
-    both_ways = jax.lax.optimization_barrier(gradient + _mirrored(support, gradient))
-    return None, propagate(support, both_ways, embeddings)
+    return None, 2 * propagate(support, jnp.where(support.chunks.filled, gradient, 0), embeddings)
 
 
 propagate.defvjp(lambda *inputs: (propagate(*inputs), inputs), _propagate_backward)
