@@ -22,7 +22,13 @@ _FEWEST_DRAWS = 100
 
 @dataclasses.dataclass(frozen=True)
 class Statistics:
-    """The fewest rows behind a figure, the number of resamples and of shuffles, and their seed."""
+    """How an audit finds out how sure it is.
+
+    Attributes:
+        min_cell: A figure that rests on a cell with fewer rows is withheld.
+        draws: The number of resamples, and of shuffles.
+        seed: Of those draws.
+    """
 
     min_cell: int = 20
     draws: int = 500
@@ -32,6 +38,9 @@ class Statistics:
         for name, least in (("min_cell", 1), ("draws", _FEWEST_DRAWS), ("seed", 0)):
             if getattr(self, name) < least:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}.")
+
+
+DEFAULT_STATISTICS = Statistics()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,10 +138,14 @@ def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float])
 
 def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Figure:
     if isinstance(measure, Gap) and len(measure.parts) < 2:
-        return Figure(note="there is nothing to compare")
+        return Figure(note="undefined: there is only one side to compare")
     large = np.broadcast_to(measure.sizes >= min_cell, measure.values.shape)
     if not (large.all() and np.isfinite(measure.values).all()):
-        note = "a denominator is zero" if large.all() else f"a cell has fewer than {min_cell}"
+        note = (
+            "undefined: a denominator is zero"
+            if large.all()
+            else f"withheld: a cell has fewer than {min_cell} rows"
+        )
         low = _bound_from_other_parts(measure, resampled, large) if isinstance(measure, Gap) else np.nan
         return Figure(low=low, note=note)
 
@@ -151,17 +164,21 @@ def _radius(measure: Level | Gap, resampled: np.ndarray) -> float:
     # A resample that leaves the figure undefined could be off by any amount.
     errors = np.nan_to_num(measure.magnitude(resampled - measure.values), nan=np.inf, posinf=np.inf)
     # A share of 0 or 1 is the same in every resample, yet n rows leave it open by 3/n: the rule of three.
-    least = 3 / np.min(measure.sizes) if np.isfinite(measure.at_most) else 0.0
+    least = 3 * measure.at_most / np.min(measure.sizes) if np.isfinite(measure.at_most) else 0.0
     return float(max(np.quantile(errors, CONFIDENCE, method="higher"), least))
 
 
 def _bound_from_other_parts(gap: Gap, resampled: np.ndarray, large: np.ndarray) -> float:
-    """The whole range is at least the range of the parts that can be shown."""
-    shown = (large & np.isfinite(gap.values)).all(axis=0)
-    if shown.sum() < 2:
+    """The whole range is at least the range of the cells that can be shown."""
+    shown = large & np.isfinite(gap.values)
+    rates = np.flatnonzero(shown.sum(axis=1) > 1)
+    if not rates.size:
         return np.nan
-    rest = gap._replace(values=gap.values[:, shown], sizes=gap.sizes[:, shown])
-    return max(float(rest.magnitude(rest.values)) - _radius(rest, resampled[..., shown]), 0.0)
+    # A hidden cell becomes a copy of a shown one, which leaves the range of the shown ones as it is.
+    stand_ins = np.where(shown, np.arange(len(gap.parts)), shown.argmax(axis=1, keepdims=True))
+    cells = rates[:, None], stand_ins[rates]
+    rest = gap._replace(values=gap.values[cells], sizes=np.broadcast_to(gap.sizes, shown.shape)[cells])
+    return max(float(rest.magnitude(rest.values)) - _radius(rest, resampled[:, *cells]), 0.0)
 
 
 def _against_chance(figures: dict[str, Figure], biases: dict[str, np.ndarray]) -> dict[str, Figure]:

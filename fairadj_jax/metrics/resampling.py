@@ -45,7 +45,9 @@ def resampled_totals(
     observed = totals_of(tallies)
     by_node = {name: _sum_by_node(tally, ends, num_nodes) for name, tally in tallies.items()}
     for size in _block_sizes(draws, num_nodes, observed):
-        drawn = [np.bincount(rng.integers(num_nodes, size=num_nodes), minlength=num_nodes) for _ in range(size)]
+        drawn = [
+            np.bincount(rng.integers(num_nodes, size=num_nodes), minlength=num_nodes) for _ in range(size)
+        ]
         extra = np.subtract(np.transpose(drawn), 1.0, order="C")
         yield {
             name: total + (by_node[name] @ extra).T.reshape(size, *total.shape)

@@ -1,0 +1,238 @@
+"""What the audits and the repairs read alike: whose groups, which columns, and a record of both."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fairadj_jax import files
+from fairadj_jax.data.groups import category_key, read_groups
+from fairadj_jax.data.nodes import PAIR_NAMES, Nodes, Pairs, pair_columns, read_node_table, read_pairs
+from fairadj_jax.data.records import Graph
+from fairadj_jax.data.tables import Table, TableSource, read_table
+from fairadj_jax.data.tables.cells import is_number
+from fairadj_jax.errors import InputError, logger, notice
+
+NodeSource: TypeAlias = "TableSource | Graph"
+Sensitive: TypeAlias = str | Sequence[str] | None
+
+SCORE_NAMES = ("score", "scores", "probability", "prob", "proba", "y_score", "y_prob", "y_proba", "logit")
+LABEL_NAMES = ("label", "labels", "y_true", "y", "true_label", "truth", "ground_truth", "actual")
+MOST_GROUPS = 200
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """How to read the tables, where their names do not say it. A column goes by name, or position from 0.
+
+    Attributes:
+        source, target, score, label, rank, prediction: Columns of the model's output.
+        node_id: The id column of the node table.
+        bins: Cut points for a numeric sensitive column, each the start of a bin.
+        unknown_groups: Codes that mean an unknown group, as an empty cell does.
+        unknown_labels: Codes that mean an unknown label: those rows are left out.
+        drop_unknown_nodes: Leave out rows that name a node that the node table lacks, in place of refusing.
+    """
+
+    source: str | None = None
+    target: str | None = None
+    score: str | None = None
+    label: str | None = None
+    rank: str | None = None
+    prediction: str | None = None
+    node_id: str | None = None
+    bins: Sequence[str | float] = ()
+    unknown_groups: Sequence[str | float] = ()
+    unknown_labels: Sequence[str | float] = ()
+    drop_unknown_nodes: bool = False
+
+
+DEFAULT_READING = ReadOptions()
+
+
+class Columns(NamedTuple):
+    """The columns of a model's output, as found."""
+
+    source: str
+    target: str
+    score: str | None = None
+    label: str | None = None
+    rank: str | None = None
+
+
+@dataclasses.dataclass
+class Record:
+    """What was read, by role; how many rows were left out, by cause; and every notice on the way."""
+
+    inputs: dict[str, dict[str, str | int | None]] = dataclasses.field(default_factory=dict)
+    exclusions: dict[str, int] = dataclasses.field(default_factory=dict)
+    notices: list[str] = dataclasses.field(default_factory=list)
+
+    def add(self, role: str, table: Table) -> Table:
+        self.inputs[role] = {"name": table.name, "sha256": table.sha256, "rows": len(table)}
+        return table
+
+    def leave_out(self, table: Table, rows: np.ndarray, cause: str, that: str) -> None:
+        self.exclusions[cause] = self.exclusions.get(cause, 0) + int(rows.sum())
+        if rows.all():
+            raise InputError(f"{table.name} has only rows that {that}.")
+        if rows.any():
+            notice(f"{table.name}: left out {rows.sum():,} row(s) that {that}.")
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        def keep(entry: logging.LogRecord) -> bool:
+            self.notices.append(entry.getMessage())
+            return True
+
+        logger.addFilter(keep)
+        try:
+            yield
+        finally:
+            logger.removeFilter(keep)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Population:
+    """The nodes and their [N] groups. `edges` are known only from a graph or a run folder."""
+
+    nodes: Nodes
+    groups: np.ndarray
+    group_names: tuple[str, ...]
+    sensitive: str | None = None
+    edges: np.ndarray | None = None
+
+    def coverage(self, ends: np.ndarray) -> dict[str, float]:
+        """How many of the [R, C] rows, and of the nodes in them, have a known group."""
+        known = self.groups >= 0
+        used = np.bincount(ends.ravel(), minlength=len(known)) > 0
+        return coverage_of(known[ends].all(axis=1), known[used])
+
+
+def coverage_of(known_rows: np.ndarray, known_nodes: np.ndarray) -> dict[str, float]:
+    return {
+        "rows": len(known_rows),
+        "rows_with_group": int(known_rows.sum()),
+        "share": float(known_rows.mean()),
+        "nodes": len(known_nodes),
+        "nodes_with_group": int(known_nodes.sum()),
+    }
+
+
+def read_output(source: TableSource, name: str, usual: Sequence[str], reading: ReadOptions) -> Table:
+    """A model's output, whose header is known by the usual names and by those that the user gave."""
+    chosen = (reading.source, reading.target, reading.score, reading.label, reading.rank, reading.prediction)
+    named = [str(column) for column in chosen if column is not None and not is_number(str(column))]
+    return read_table(source, expect=[*PAIR_NAMES, *usual, *named], name=name)
+
+
+def match_pairs(
+    table: Table,
+    values: Sequence[str | None],
+    nodes: NodeSource,
+    sensitive: Sensitive,
+    reading: ReadOptions,
+    record: Record,
+) -> tuple[Pairs, Population]:
+    """The table's rows as pairs of nodes, and those nodes. `values` are the columns that cannot be ends."""
+    others = {name: cells for name, cells in table.cells.items() if name not in values}
+    source, target = (
+        table.find(end, (), "--source and --target") for end in (reading.source, reading.target)
+    )
+    if taken := [end for end in (source, target) if end is not None and end in values]:
+        raise InputError(f"{table.name}: the column {taken[0]!r} cannot hold both nodes and their values.")
+    if any(values):
+        source, target = pair_columns(dataclasses.replace(table, cells=others), source, target)
+
+    graph = _graph_of(nodes, sensitive, reading, record)
+    if graph is None:
+        node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
+    else:
+        node_table = read_table({"id": graph.node_ids, "row": np.arange(graph.num_nodes)}, name=graph.name)
+    found = read_pairs(
+        table,
+        node_table,
+        source=source,
+        target=target,
+        node_id=reading.node_id if graph is None else "id",
+        drop_unknown_nodes=reading.drop_unknown_nodes,
+    )
+    if any(values) and found.table.has_header != table.has_header:
+        raise InputError(
+            f"{table.name}: is its first line a header? Give it one, with source and target in it."
+        )
+    record.exclusions["unknown_nodes"] = max(len(table) - len(found.table), 0)
+    if graph is None:
+        groups = read_groups(
+            found.nodes.table, sensitive, bins=reading.bins, unknown_groups=reading.unknown_groups
+        )
+        population = Population(found.nodes, groups.codes, groups.names, " × ".join(groups.columns))
+    else:
+        rows = found.nodes.table.numbers("row").astype(int)
+        population = Population(
+            found.nodes, graph.groups[rows], graph.group_names, None, np.argsort(rows)[graph.edges]
+        )
+    refuse_many_groups(population.group_names)
+    return found, population
+
+
+def refuse_many_groups(names: Sequence[str]) -> None:
+    if len(names) > MOST_GROUPS:
+        raise InputError(
+            f"There are {len(names):,} groups, and the limit is {MOST_GROUPS}. Pool the small ones."
+        )
+
+
+def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record) -> Graph | None:
+    """The graph that `nodes` is, or that its run folder holds. None for a table."""
+    is_folder = isinstance(nodes, str | os.PathLike) and Path(nodes).is_dir()
+    if not (is_folder or isinstance(nodes, Graph)):
+        return None
+    if is_folder and not (path := Path(nodes) / "graph.npz").is_file():
+        raise InputError(f"{nodes} is a folder, and not that of a run: it has no graph.npz.")
+    if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
+        raise InputError(
+            "A run or a graph has its own groups. To choose others, give a node table with --nodes."
+        )
+    if isinstance(nodes, Graph):
+        record.inputs["nodes"] = {"name": nodes.name, "sha256": None, "rows": nodes.num_nodes}
+        return nodes
+
+    from fairadj_jax.runs import read_arrays
+
+    arrays = read_arrays(path)
+    if not {"node_ids", "edges", "groups", "group_names"} <= arrays.keys():
+        raise InputError(f"{path} lacks the nodes, edges and groups of a link run.")
+    record.inputs["nodes"] = {
+        "name": str(path),
+        "sha256": files.sha256_of(path),
+        "rows": len(arrays["groups"]),
+    }
+    names = tuple(arrays["group_names"].tolist())
+    return Graph(str(path), arrays["node_ids"], arrays["edges"], arrays["groups"], names)
+
+
+def fractional_column(table: Table, taken: Sequence[str | None]) -> str | None:
+    """In a file without a header, the only free column that holds fractions, as no id, rating or time does."""
+
+    def holds_scores(column: str) -> bool:
+        values = table.try_numbers(column)
+        return bool((values[np.isfinite(values)] % 0.5 != 0).any())
+
+    found = [column for column in table.columns[2:] if column not in taken and holds_scores(column)]
+    return found[0] if len(found) == 1 else None
+
+
+def without_unknown_labels(table: Table, column: str, reading: ReadOptions, record: Record) -> Table:
+    codes, texts = table.levels(column)
+    declared = {"", *(category_key(str(code)) for code in reading.unknown_labels)}
+    unknown = np.array([category_key(text) in declared for text in texts])[codes]
+    record.leave_out(table, unknown, "unknown_labels", "have no label")
+    return table.take(~unknown)

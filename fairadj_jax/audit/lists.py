@@ -1,0 +1,126 @@
+"""The audit of any recommender, from the lists that it served."""
+
+import numpy as np
+
+from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, Population, ReadOptions, Record, Sensitive
+from fairadj_jax.audit.result import Audit
+from fairadj_jax.audit.served import read_candidates, read_links, read_served
+from fairadj_jax.data.tables import TableSource
+from fairadj_jax.data.tables.table import listing
+from fairadj_jax.errors import InputError
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
+from fairadj_jax.metrics.lists import LIST_METRICS, ServedLists, occurrence, recall_credit
+from fairadj_jax.repair.rerank import Shares, parse_shares
+
+
+def audit_lists(
+    lists: TableSource,
+    nodes: NodeSource,
+    sensitive: Sensitive = None,
+    *,
+    k: int | None = None,
+    links: "TableSource | None" = None,
+    directed: bool = False,
+    candidates: "TableSource | None" = None,
+    target_mix: Shares = "candidates",
+    reading: ReadOptions = DEFAULT_READING,
+    statistics: Statistics = DEFAULT_STATISTICS,
+) -> Audit:
+    """Measure who a recommender shows, and to whom.
+
+    Args:
+        lists: A data frame or file with `source`, `target`, and `rank` or `score`.
+        nodes: A node table with the `sensitive` column, a `Graph`, or a run folder.
+        k: Look only at the top k of each list.
+        links: The true links, for recall. They hold both ways unless `directed`.
+        candidates: The ids that could have been recommended; every node by default.
+        target_mix: What NDKL wants: `candidates`, `equal`, `graph`, or each group's share.
+    """
+    if k is not None and k < 1:
+        raise InputError("--k must be at least 1.")
+    record = Record()
+    with record.listening():
+        served = read_served(lists, nodes, sensitive, reading, record)
+        population, groups = served.population, served.population.groups
+        true_links = None if links is None else read_links(links, population, directed, reading, record)
+        offered = (
+            np.ones(len(groups), bool)
+            if candidates is None
+            else read_candidates(candidates, population, reading, record)
+        )
+    kept = occurrence(served.entries[:, 0]) < (k or np.inf)
+    entries, record.exclusions["past_k"] = served.entries[kept], int(np.sum(~kept))
+    if not (allowed := offered[entries[:, 1]]).all():
+        row, target = served.rows[kept][allowed.argmin()], entries[allowed.argmin(), 1]
+        raise InputError(
+            f"{served.table.where(row)}: {population.nodes.ids[target]!r} is not among the --candidates."
+        )
+
+    credit = (
+        np.full(len(entries), np.nan)
+        if true_links is None
+        else recall_credit(entries, true_links, len(groups))
+    )
+    mix = _target_mix(target_mix, population, offered, true_links)
+    totals = ServedLists(entries, groups, population.group_names, offered, credit, mix)
+    figures, tables = estimate(totals.sample(), statistics, {}), totals.tables(statistics.min_cell)
+    if true_links is None:
+        figures |= dict.fromkeys(("recall", "recall_gap"), Figure(note="needs the true links"))
+        for row in tables["sources"]:
+            del row["with_links"], row["recall"]
+    unseen = offered & (np.bincount(entries[:, 1], minlength=len(groups)) == 0)
+    left_out = [row["group"] for row in tables["targets"] if row["candidates"] and not row["places"]]
+    unserved = [row["group"] for row in tables["sources"] if not row["lists"]]
+    remarks = [
+        left_out and f"Nobody of {listing(left_out)} is ever recommended. Any gate fails on that.",
+        unserved and f"Nobody of {listing(unserved)} has a list, so no figure says how they are served.",
+        unseen.any() and f"{unseen.sum():,} of {offered.sum():,} candidates are in no list.",
+    ]
+    return Audit(
+        kind="lists",
+        metrics={key: figures[key] for key in LIST_METRICS},
+        tables=tables,
+        coverage=population.coverage(entries),
+        settings={
+            "sensitive": population.sensitive,
+            "order": served.columns.rank or served.columns.score or "as in the file",
+            "k": int(np.bincount(entries[:, 0]).max()),
+            "target_mix": target_mix if isinstance(target_mix, str | float) else dict(target_mix),
+            "directed": None if true_links is None else directed,
+        },
+        statistics=statistics,
+        record=record,
+        remarks=[remark for remark in remarks if remark],
+        groups_left_out=left_out,
+        never_recommended=population.nodes.ids[unseen].tolist(),
+    )
+
+
+def _target_mix(
+    chosen: Shares, population: Population, offered: np.ndarray, links: np.ndarray | None
+) -> np.ndarray:
+    """[G + 1, G] the wanted shares in the lists of each group, and last in those of an unknown group."""
+    size = len(population.group_names)
+    columns = population.groups % (size + 1)
+    candidates = np.bincount(columns[offered], minlength=size + 1)[:-1]
+    weights = np.tile(candidates.astype(float), (size + 1, 1))
+    if chosen == "equal":
+        weights = np.sign(weights)
+    elif chosen == "graph":
+        edges = population.edges
+        links = links if edges is None else np.concatenate([edges, edges[:, ::-1]])
+        if links is None:
+            raise InputError("--target-mix=graph needs a graph: give --run or --links.")
+        counts = np.bincount(columns[links] @ [size + 1, 1], minlength=(size + 1) ** 2).reshape(size + 1, -1)
+        weights[:-1] = counts[:-1, :-1] + 1  # One link more, since a share of 0 would make NDKL infinite.
+    elif chosen != "candidates":
+        if isinstance(chosen, str) and "=" not in chosen:
+            raise InputError(
+                f"--target-mix takes candidates, equal, graph, or shares as in F=0.5,M=0.5, not {chosen!r}."
+            )
+        weights[:] = parse_shares(chosen, population.group_names, "--target-mix")
+        if abs(weights[0].sum() - 1) > 0.02 or not weights[0, candidates > 0].all():
+            raise InputError(
+                "--target-mix needs a share above 0 for each group, and shares that add up to 1."
+            )
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)

@@ -1,0 +1,228 @@
+"""The audit of any classifier, from its labels and predictions."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+
+from fairadj_jax.audit.inputs import (
+    DEFAULT_READING,
+    LABEL_NAMES,
+    SCORE_NAMES,
+    ReadOptions,
+    Record,
+    Sensitive,
+    coverage_of,
+    read_output,
+    refuse_many_groups,
+    without_unknown_labels,
+)
+from fairadj_jax.audit.result import Audit
+from fairadj_jax.data.groups import category_key, read_categories, read_groups
+from fairadj_jax.data.nodes import ID_NAMES, find_nodes, read_node_table
+from fairadj_jax.data.tables import Table, TableSource
+from fairadj_jax.data.tables.table import listing
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.metrics.group import GROUP_METRICS, confusion_by_group, group_table
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
+from fairadj_jax.metrics.predictions import prediction_sample
+from fairadj_jax.metrics.ranking import roc_auc
+
+_PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "y_hat", "predicted_label")
+_SENSITIVE_NAMES = ("sensitive", "group")
+_MOST_CLASSES = 100
+# Parity "looks fine" up to the first gap. An error gap is worth a remark from the second, or if beyond chance.
+_FINE_PARITY, _WIDE_ERROR_GAP = 0.05, 0.1
+
+
+def audit_predictions(
+    predictions: TableSource,
+    sensitive: Sensitive = None,
+    *,
+    nodes: "TableSource | None" = None,
+    positive: str | int | None = None,
+    threshold: float | None = None,
+    reading: ReadOptions = DEFAULT_READING,
+    statistics: Statistics = DEFAULT_STATISTICS,
+) -> Audit:
+    """Measure how a classifier's decisions and errors fall on the groups.
+
+    Args:
+        predictions: A data frame or file with `label`, `prediction`, and for AUC the positive class's `score`.
+        nodes: A table of users, joined by id, when the `sensitive` column is there.
+        positive: Which of two classes the rates speak of; by default 1, true, yes, or the last in order.
+        threshold: Makes hard predictions of scores: positive from this value.
+    """
+    record = Record()
+    with record.listening():
+        named = [sensitive] if isinstance(sensitive, str) else list(sensitive or _SENSITIVE_NAMES)
+        usual = (
+            *LABEL_NAMES,
+            *_PREDICTION_NAMES,
+            *(str(name) for name in named if not str(name).isdecimal()),
+        )
+        table = record.add("predictions", read_output(predictions, "the predictions", usual, reading))
+        label, prediction, score = _columns(table, reading, threshold)
+        table = without_unknown_labels(table, label, reading, record)
+        table, groups, group_names, attribute = _groups(table, nodes, sensitive, reading, record)
+        (labels, *hard), classes = _classes(table, [label] if threshold is not None else [label, prediction])
+        chosen = _positive_class(positive, classes)
+        if threshold is not None and (len(classes) > 2 or not np.isfinite(threshold)):
+            raise InputError(
+                f"--threshold needs a finite number, and two classes: {table.name} has {len(classes)}."
+            )
+        guesses = hard[0] if hard else np.where(table.numbers(prediction) >= threshold, chosen, 1 - chosen)
+        scores = None if score is None or len(classes) > 2 else table.numbers(score)
+
+    order = np.lexsort([labels if scores is None else scores, guesses, labels, groups])
+    labels, guesses, groups = labels[order], guesses[order], groups[order]
+    scores = None if scores is None else scores[order]
+    sample = prediction_sample(labels, guesses, groups, group_names, len(classes), chosen, scores)
+    exact = {} if scores is None else {"auc": roc_auc(labels == chosen, scores)}
+    figures = {"auc": Figure(note="needs scores, and two classes")} | estimate(sample, statistics, exact)
+    confusion = confusion_by_group(labels, guesses, groups, len(group_names), len(classes))
+    return Audit(
+        kind="predictions",
+        metrics={key: figures[key] for key in GROUP_METRICS},
+        tables={
+            "groups": [
+                _withheld(row, statistics.min_cell)
+                | {"group": group_names[int(row["group"])], "class": classes[int(row["class"])]}
+                for row in group_table(confusion, chosen)
+            ]
+        },
+        coverage=coverage_of(groups >= 0, groups >= 0),
+        settings={
+            "sensitive": attribute,
+            "label": label,
+            "prediction": prediction,
+            "score": None if scores is None else score,
+            "threshold": threshold,
+            "positive_class": classes[chosen] if len(classes) == 2 else None,
+        },
+        statistics=statistics,
+        record=record,
+        remarks=_parity_remarks(figures),
+    )
+
+
+def _columns(table: Table, reading: ReadOptions, threshold: float | None) -> tuple[str, str, str | None]:
+    label, score = (
+        table.require(reading.label, LABEL_NAMES, "--label"),
+        table.find(reading.score, SCORE_NAMES, "--score"),
+    )
+    if threshold is not None and score and reading.prediction is None:
+        return label, score, score
+    prediction = table.require(reading.prediction, _PREDICTION_NAMES, "--prediction")
+    if prediction == label:
+        raise InputError(
+            f"{table.name}: the column {label!r} cannot hold both the labels and the predictions."
+        )
+    return label, prediction, score or (None if threshold is None else prediction)
+
+
+def _groups(
+    table: Table, nodes: "TableSource | None", sensitive: Sensitive, reading: ReadOptions, record: Record
+) -> tuple[Table, np.ndarray, list[str], str]:
+    """The rows, their positions among the groups that occur, those groups, and the attribute's name."""
+    holder, rows = table, np.arange(len(table))
+    if nodes is not None:
+        ids = table.find(reading.source, ()) or table.require(
+            None, (reading.node_id or "id", *ID_NAMES), "--source"
+        )
+        node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
+        users = find_nodes(node_table, [(table, ids)], node_id=reading.node_id)
+        table, found = users.index.locate(table, [ids], "--drop-unknown-nodes", reading.drop_unknown_nodes)
+        record.exclusions["unknown_nodes"] = len(rows) - len(table)
+        holder, rows = users.table, found[:, 0]
+    sensitive = sensitive or holder.require(None, _SENSITIVE_NAMES, "--sensitive")
+    groups = read_groups(holder, sensitive, bins=reading.bins, unknown_groups=reading.unknown_groups)
+    codes = groups.codes[rows]
+    present = np.unique(codes[codes >= 0])
+    if len(present) < 2:
+        raise InputError(f"{table.name} has users of fewer than two groups, and a gap needs two.")
+    refuse_many_groups(present)
+    if (ids := table.find(None, ID_NAMES)) and (repeats := len(table) - len(table.levels(ids)[1])):
+        notice(
+            f"{table.name}: {repeats:,} row(s) repeat an id in {ids!r}. Each counts as a user, so intervals may be too narrow."
+        )
+    codes = np.where(codes >= 0, np.searchsorted(present, codes), codes)
+    return table, codes, [groups.names[group] for group in present], " × ".join(groups.columns)
+
+
+def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[str]]:
+    """Each column as positions among the classes, and their names. The first column holds the labels."""
+    for column in columns:
+        remedy = ": leave such rows out with --unknown-labels" if column == columns[0] else ""
+        table.refuse(
+            column, np.isin(table.text(column), ("", "NA", "NaN", "nan", "null")), f"is not a class{remedy}"
+        )
+    if len(columns) > 1 and not (table.try_numbers(columns[0]) % 1 > 0).any():
+        table.refuse(
+            columns[1], table.try_numbers(columns[1]) % 1 > 0, "is a score, not a class: give a --threshold"
+        )
+    stacked = pa.chunked_array([chunk for column in columns for chunk in table.cells[column].chunks])
+    joint = dataclasses.replace(table, cells={"class": stacked}, lines=np.tile(table.lines, len(columns)))
+    codes, names, _ = read_categories(joint, "class")
+    labels, *others = np.split(codes.astype(np.int64), len(columns))
+    try:
+        truths = [table.labels(column).astype(np.int64) for column in columns]
+        spelt = [
+            [names[labels[row]] for row in np.flatnonzero(truths[0] == truth)[:1]] or [str(truth)]
+            for truth in (0, 1)
+        ]
+        return truths, [name for (name,) in spelt]
+    except InputError:
+        pass  # They are not two classes with a natural positive one.
+
+    where = f"{table.name}, column {columns[0]!r}"
+    if not 2 <= len(names) <= _MOST_CLASSES:
+        raise InputError(f"{where}: found {len(names):,} class(es), and an audit takes 2 to {_MOST_CLASSES}.")
+    predicted = [names[code] for code in np.unique(others[0])] if others else []
+    labelled = [names[code] for code in np.unique(labels)]
+    if predicted and not set(predicted) & set(labelled):
+        raise InputError(
+            f"{where}: no prediction ({listing(predicted)}) is spelt like a label ({listing(labelled)})."
+        )
+    if {"-1", "0", "1"} == set(labelled) and "-1" not in predicted:
+        raise InputError(
+            f"{where}: -1 stands beside 0 and 1 and is never predicted. If it means unknown, pass --unknown-labels=-1."
+        )
+    if strays := sorted(set(predicted) - set(labelled)):
+        notice(f"{where}: {listing(strays)} is predicted but is no row's label, and counts as a class.")
+    return [labels, *others], names
+
+
+def _positive_class(positive: str | int | None, classes: list[str]) -> int:
+    if positive is None:
+        return 1
+    keys = [category_key(name) for name in classes]
+    if len(classes) > 2 or category_key(str(positive)) not in keys:
+        raise InputError(f"--positive names one of two classes, and the classes are {listing(classes)}.")
+    return keys.index(category_key(str(positive)))
+
+
+def _withheld(row: dict[str, float], min_cell: int) -> dict[str, float]:
+    inside, outside = row["in_class"], row["users"] - row["in_class"]
+    behind = {"accuracy": row["users"], "positive_rate": row["users"], "tpr": inside, "fnr": inside}
+    behind |= {"tnr": outside, "fpr": outside, "fpr_over_fnr": min(inside, outside)}
+    return row | {rate: np.nan for rate, size in behind.items() if size < min_cell}
+
+
+def _parity_remarks(figures: dict[str, Figure]) -> list[str]:
+    parity = figures["sp_gap"].value
+    wide = {
+        key: figure
+        for key in ("eo_gap", "oae_gap")
+        if (figure := figures[key]).value >= 2 * parity
+        and (figure.value >= _WIDE_ERROR_GAP or figure.beyond_chance)
+    }
+    if not (parity <= _FINE_PARITY and wide):
+        return []
+    gaps = ", ".join(f"{key} {figure.value:.3f}" for key, figure in wide.items())
+    sure = any(figure.beyond_chance for figure in wide.values())
+    return [
+        f"Statistical parity looks fine (sp_gap {parity:.3f}), but the error rates do not ({gaps}): the groups get "
+        "the same decisions about as often, yet the mistakes fall on them unequally."
+        + ("" if sure else " With this few users, chance cannot be ruled out.")
+    ]

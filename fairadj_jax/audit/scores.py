@@ -1,0 +1,173 @@
+"""The audit of any link predictor, from its scored pairs."""
+
+import dataclasses
+
+import numpy as np
+
+from fairadj_jax.audit.inputs import (
+    DEFAULT_READING,
+    LABEL_NAMES,
+    SCORE_NAMES,
+    Columns,
+    NodeSource,
+    Population,
+    ReadOptions,
+    Record,
+    Sensitive,
+    fractional_column,
+    match_pairs,
+    read_output,
+    without_unknown_labels,
+)
+from fairadj_jax.audit.result import Audit
+from fairadj_jax.data.records import pair_keys, pair_kinds
+from fairadj_jax.data.tables import Table, TableSource
+from fairadj_jax.data.tables.table import listing
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.metrics.dyadic import LINK_METRICS, link_metrics
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
+from fairadj_jax.metrics.pairs import THRESHOLD_GAPS, ScoredPairs
+
+_SCORE_NAMES = (*SCORE_NAMES, "prediction", "pred", "y_pred")
+_LABEL_NAMES = (*LABEL_NAMES, "is_link", "is_edge", "edge_label")
+_NEED_NO_LABELS = ("dp_gap", "rank_dp_gap", "mixed_dp_gap", "group_dp_gap", "subgroup_dp_gap")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scored:
+    """Every row of a table of scored pairs, in its order."""
+
+    table: Table
+    columns: Columns
+    population: Population
+    pairs: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray | None
+
+
+def audit_scores(
+    scores: TableSource,
+    nodes: NodeSource,
+    sensitive: Sensitive = None,
+    *,
+    threshold: float | None = None,
+    reading: ReadOptions = DEFAULT_READING,
+    statistics: Statistics = DEFAULT_STATISTICS,
+) -> Audit:
+    """Measure how a link predictor treats pairs within and between groups.
+
+    Args:
+        scores: A data frame or file with `source`, `target`, `score` and, if known, `label`.
+        nodes: A node table with the `sensitive` column, a `Graph`, or a run folder.
+        threshold: The score from which a pair counts as predicted. 0.5 for scores in [0, 1], else their median.
+    """
+    record = Record()
+    with record.listening():
+        scored = read_scored(scores, nodes, sensitive, reading, record)
+        rows = counted_rows(scored, record)
+        pairs, values, population = scored.pairs[rows], scored.scores[rows], scored.population
+        labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
+        threshold = _settled_threshold(threshold, values)
+
+    totals = ScoredPairs(pairs, labels, values, population.groups, population.group_names, threshold)
+    exact = link_metrics(labels, values, *pair_kinds(population.groups, pairs))
+    figures, table = estimate(totals.sample(), statistics, exact), totals.table(statistics.min_cell)
+    if scored.labels is None:
+        figures |= {key: Figure(note="needs labels") for key in figures if key not in _NEED_NO_LABELS}
+        table = [{key: row[key] for key in ("part", "pairs", "mean_score", "positive_rate")} for row in table]
+    unscored = np.setdiff1d(np.arange(len(population.group_names)), population.groups[pairs])
+    absent = [population.group_names[group] for group in unscored]
+    return Audit(
+        kind="scores",
+        metrics={key: figures[key] for key in (*LINK_METRICS, *THRESHOLD_GAPS)},
+        tables={"pairs": table},
+        coverage=population.coverage(pairs),
+        settings={
+            "sensitive": population.sensitive,
+            "score": scored.columns.score,
+            "label": scored.columns.label,
+            "threshold": threshold,
+        },
+        statistics=statistics,
+        record=record,
+        remarks=[f"No scored pair has a node of {listing(absent)}, so no gap speaks for them."]
+        if absent
+        else [],
+    )
+
+
+def read_scored(
+    source: TableSource, nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record
+) -> Scored:
+    table = record.add("scores", read_output(source, "the scores", (*_SCORE_NAMES, *_LABEL_NAMES), reading))
+    score, label = _value_columns(table, reading)
+    if label is not None and reading.unknown_labels:
+        table = without_unknown_labels(table, label, reading, record)
+    found, population = match_pairs(table, (score, label), nodes, sensitive, reading, record)
+    labels = None if label is None else found.table.labels(label)
+    columns = Columns(*found.end_columns, score=score, label=label)
+    return Scored(found.table, columns, population, found.pairs, found.table.numbers(score), labels)
+
+
+def distinct_rows(scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that count, in an order of their own; and masks of the self-pairs and repeats that do not."""
+    keys = pair_keys(scored.pairs, len(scored.population.groups))
+    columns = [scored.scores, keys] if scored.labels is None else [scored.labels, scored.scores, keys]
+    order = np.lexsort(columns)
+    is_self = (scored.pairs[:, 0] == scored.pairs[:, 1])[order]
+    repeats = np.append(
+        False, np.all([column[order[1:]] == column[order[:-1]] for column in columns], axis=0)
+    )
+    return order[~(is_self | repeats)], is_self, repeats & ~is_self
+
+
+def counted_rows(scored: Scored, record: Record) -> np.ndarray:
+    """The distinct rows, with a word on the others."""
+    rows, is_self, repeats = distinct_rows(scored)
+    record.leave_out(scored.table, is_self, "self_pairs", "pair a node with itself")
+    record.leave_out(scored.table, repeats, "repeats", "repeat a pair and its score")
+    if rivals := np.count_nonzero(np.diff(pair_keys(scored.pairs[rows], len(scored.population.groups))) == 0):
+        notice(
+            f"{scored.table.name}: {rivals:,} row(s) give a pair a second score or label. Each row counts."
+        )
+    return rows
+
+
+def _value_columns(table: Table, reading: ReadOptions) -> tuple[str, str | None]:
+    label = table.find(reading.label, _LABEL_NAMES, "--label")
+    guess = None if table.has_header or reading.score is not None else fractional_column(table, [label])
+    score = guess or table.require(reading.score, _SCORE_NAMES, "--score")
+    if score == label:
+        raise InputError(f"{table.name}: the column {score!r} cannot hold both the scores and the labels.")
+    binary = [
+        name for name in table.columns[2:] if label is None and name != score and _is_binary(table, name)
+    ]
+    if not table.has_header and len(table.columns) == 4 and binary:
+        label = binary[0]
+    elif binary:
+        notice(
+            f"{table.name}: no labels were read. If {binary[0]!r} marks the true links, pass --label={binary[0]}."
+        )
+    if guess:
+        labels = "" if label is None else f" and column {label} as the labels"
+        notice(f"{table.name} has no header: took column {score} (from 0) as the scores{labels}.")
+    return score, label
+
+
+def _is_binary(table: Table, column: str) -> bool:
+    try:
+        return len(table.levels(column)[1]) <= 6 and 0 < table.labels(column).mean() < 1
+    except InputError:
+        return False
+
+
+def _settled_threshold(threshold: float | None, scores: np.ndarray) -> float:
+    if threshold is None and not (scores.min() >= 0 and scores.max() <= 1):
+        threshold = float(np.median(scores))
+        notice(
+            f"The scores are not probabilities, so the threshold is their median, {threshold:g}. See --threshold."
+        )
+    threshold = 0.5 if threshold is None else threshold
+    if not np.isfinite(threshold):
+        raise InputError(f"--threshold must be a finite number, not {threshold}.")
+    return threshold

@@ -1,0 +1,142 @@
+"""Reading per-user lists, and the true links and candidates that they are held against."""
+
+import dataclasses
+
+import numpy as np
+
+from fairadj_jax.audit.inputs import (
+    LABEL_NAMES,
+    SCORE_NAMES,
+    Columns,
+    NodeSource,
+    Population,
+    ReadOptions,
+    Record,
+    Sensitive,
+    fractional_column,
+    match_pairs,
+    read_output,
+)
+from fairadj_jax.data.ids import NOT_FOUND
+from fairadj_jax.data.nodes import ID_NAMES, PAIR_NAMES, read_pairs
+from fairadj_jax.data.tables import Table, TableSource, read_table
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.metrics.lists import occurrence
+
+_RANK_NAMES = ("rank", "position", "ranking", "slot", "pos", "rnk")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Served:
+    """[R, 2] entries (source, target) by source and best first, and the [R] `rows` of `table` that they are."""
+
+    table: Table
+    columns: Columns
+    population: Population
+    rows: np.ndarray
+    entries: np.ndarray
+    scores: np.ndarray | None
+
+
+def read_served(
+    source: TableSource, nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record
+) -> Served:
+    table = record.add("lists", read_output(source, "the lists", (*_RANK_NAMES, *SCORE_NAMES), reading))
+    rank, score = _order_columns(table, reading)
+    found, population = match_pairs(table, (rank, score), nodes, sensitive, reading, record)
+    table, pairs = found.table, found.pairs
+    sources, targets = pairs.T
+    # With a rank the scores only break ties, so a gap among them does no harm.
+    scores = None if score is None else table.numbers(score, allow_missing=rank is not None)
+    keys = [] if scores is None else [-scores]
+    keys += [] if rank is None else [table.numbers(rank)]
+    if not keys:
+        notice(
+            f"{table.name} has no rank or score, so each list is in the order of its rows. See --rank and --score."
+        )
+    order = np.lexsort([targets, *keys, sources] if keys else [sources])
+
+    is_self = (sources == targets)[order]
+    repeats = occurrence(sources[order].astype(np.int64) * len(population.groups) + targets[order]) > 0
+    record.leave_out(table, is_self, "self_pairs", "recommend a node to itself")
+    record.leave_out(table, repeats & ~is_self, "repeats", "repeat a target of the same list")
+    rows = order[~(is_self | repeats)]
+    tied = 0 if rank is None else np.sum((np.diff(sources[rows]) == 0) & (np.diff(keys[-1][rows]) == 0))
+    if tied:
+        notice(
+            f"{table.name}: {tied:,} row(s) share a rank with another in their list, and go by score, then by id."
+        )
+    columns = Columns(*found.end_columns, score=score, rank=rank)
+    return Served(table, columns, population, rows, pairs[rows], None if scores is None else scores[rows])
+
+
+def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str | None]:
+    rank, score = (
+        table.find(reading.rank, _RANK_NAMES, "--rank"),
+        table.find(reading.score, SCORE_NAMES, "--score"),
+    )
+    if table.has_header or len(table.columns) < 3 or rank or score:
+        return rank, score
+    score = fractional_column(table, ())
+    ranks = [column for column in table.columns[1:] if _counts_within_lists(table, column)]
+    if len(ranks) > 1 or len(table.columns) != 2 + len(ranks) + (score is not None):
+        raise InputError(
+            f"{table.name} has no header. Give the positions of its columns, from 0, with --source, --target, "
+            "and --rank or --score."
+        )
+    roles = [
+        f"column {column} as the {role}"
+        for column, role in (*((r, "ranks") for r in ranks), (score, "scores"))
+        if column
+    ]
+    notice(f"{table.name} has no header: took {' and '.join(roles)}, counting from 0.")
+    return (ranks[0] if ranks else None), score
+
+
+def _counts_within_lists(table: Table, column: str) -> bool:
+    lists, values = table.levels(table.columns[0])[0], table.try_numbers(column)
+    order = np.lexsort([values, lists])
+    first_ranks = values[order] - occurrence(lists[order])
+    return bool((first_ranks == 0).all() or (first_ranks == 1).all())
+
+
+def read_links(
+    source: TableSource, population: Population, directed: bool, reading: ReadOptions, record: Record
+) -> np.ndarray:
+    """[L, 2] directed true links. A table with labels gives those of its rows that are true."""
+    table = record.add("links", read_table(source, expect=(*PAIR_NAMES, *LABEL_NAMES), name="the links"))
+    if label := table.find(reading.label, LABEL_NAMES, "--label"):
+        table = table.take(table.labels(label))
+        if not len(table):
+            raise InputError(f"{table.name} has no true link in its column {label!r}.")
+    ends = [
+        end if end in table.cells and table.has_header else None for end in (reading.source, reading.target)
+    ]
+    links = read_pairs(
+        table,
+        population.nodes.table,
+        source=ends[0] if all(ends) else None,
+        target=ends[1] if all(ends) else None,
+        node_id=population.nodes.id_column or "none",
+        drop_unknown_nodes=reading.drop_unknown_nodes,
+    ).pairs
+    links = links[links[:, 0] != links[:, 1]]
+    return links if directed else np.concatenate([links, links[:, ::-1]])
+
+
+def read_candidates(
+    source: TableSource, population: Population, reading: ReadOptions, record: Record
+) -> np.ndarray:
+    """[N] mask of the nodes in a table of ids."""
+    index, names = (
+        population.nodes.index,
+        (population.nodes.id_column or "id", *ID_NAMES, "candidate", "target"),
+    )
+    table = read_table(source, expect=names, name="the candidates")
+    column = table.columns[0] if len(table.columns) == 1 else table.require(None, names)
+    if table.has_header and table.unit == "line" and index.positions([column])[0] != NOT_FOUND:
+        table, column = table.with_header(False), str(table.columns.index(column))
+    _, found = index.locate(
+        record.add("candidates", table), [column], "--drop-unknown-nodes", reading.drop_unknown_nodes
+    )
+    return np.bincount(found[:, 0], minlength=len(population.groups)) > 0

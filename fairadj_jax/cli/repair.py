@@ -1,0 +1,104 @@
+"""Reduce the bias in any model's scores or lists, with no retraining.
+
+  fairadj repair --fit=valid.csv --scores=live.csv --nodes=nodes.csv --sensitive=gender --out=fair.csv
+  fairadj repair --lists=top100.csv --k=10 --min-share=0.3 --nodes=nodes.csv --sensitive=gender --out=top.csv
+
+Both need each node's group at serving time.
+"""
+
+import math
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+
+from fairadj_jax import files
+from fairadj_jax.cli.flags import refuse_arguments
+from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle, refuse_overwriting
+from fairadj_jax.cli.terminal import print_table
+from fairadj_jax.data.tables import write_csv
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.repair.lists import rerank_lists
+from fairadj_jax.repair.result import Repaired
+from fairadj_jax.repair.scores import ScoreMap, fit_score_map
+
+
+def define(flags: FlagValues) -> None:
+    absl_flags.DEFINE_string("scores", None, "The scored pairs to repair.", flags)
+    absl_flags.DEFINE_string("fit", None, "The scored pairs to fit the map on.", flags)
+    absl_flags.DEFINE_float("degree", 1.0, "From 0, no change, to 1, full repair.", flag_values=flags)
+    absl_flags.DEFINE_string("save_map", None, "Write the fitted map as JSON.", flags)
+    absl_flags.DEFINE_string("map", None, "A saved map, in place of --fit.", flags)
+    absl_flags.DEFINE_string("lists", None, "Each user's candidates, to re-rank.", flags)
+    absl_flags.DEFINE_integer("k", 10, "The length of the new lists.", flag_values=flags)
+    absl_flags.DEFINE_string(
+        "min_share", None, "Each group's least share of a list: 0.3, or F=0.4,M=0.2.", flags
+    )
+    absl_flags.DEFINE_string("out", None, "The CSV file to write.", flags)
+    define_reading(flags)
+
+
+def run(flags: FlagValues, arguments: list[str]) -> int:
+    refuse_arguments(arguments)
+    if not (flags.lists or flags.scores or (flags.fit and flags.save_map)):
+        raise InputError("Give --scores or --lists to repair, or --fit with --save-map.")
+    if bool(flags.lists or flags.scores) != bool(flags.out):
+        raise InputError("--scores and --lists need --out, the file to write; and --out needs one of them.")
+    inputs = [flags.scores, flags.fit, flags.map, flags.lists, flags.nodes, flags.links]
+    refuse_overwriting([flags.out, flags.save_map], inputs)
+    repaired = _repair_lists(flags) if flags.lists else _repair_scores(flags)
+    if repaired is not None:
+        write_csv(flags.out, repaired.table)
+        _print(repaired, flags.json)
+    notice("This repair needs each node's group at serving time. Check that you may use it there.")
+    return 0
+
+
+def _repair_lists(flags: FlagValues) -> Repaired:
+    refuse_idle(flags, ("scores", "fit", "degree", "save_map", "map"), "lists")
+    if flags.min_share is None:
+        raise InputError("--lists needs --min-share, such as 0.3.")
+    return rerank_lists(
+        flags.lists,
+        nodes_from(flags),
+        flags.sensitive,
+        k=flags.k,
+        min_share=flags.min_share,
+        links=flags.links,
+        directed=flags.directed,
+        reading=reading_from(flags),
+    )
+
+
+def _repair_scores(flags: FlagValues) -> Repaired | None:
+    refuse_idle(flags, ("k", "min_share", "rank", "links", "directed"), "scores")
+    nodes, reading = nodes_from(flags), reading_from(flags)
+    if flags.map:
+        refuse_idle(flags, ("fit", "degree", "save_map"), "map")
+        score_map = ScoreMap.load(flags.map)
+    else:
+        score_map = fit_score_map(
+            flags.fit or flags.scores, nodes, flags.sensitive, degree=flags.degree, reading=reading
+        )
+        if not flags.fit:
+            notice(
+                "Without --fit the map is fitted on the pairs that it repairs, so new pairs will keep a larger gap."
+            )
+    if flags.save_map:
+        score_map.save(flags.save_map)
+    return score_map.apply(flags.scores, nodes, flags.sensitive, reading=reading) if flags.scores else None
+
+
+def _print(repaired: Repaired, as_json: bool) -> None:
+    _, before, after, counts = repaired
+    if as_json:
+        print(files.to_json({"before": before, "after": after, "counts": counts}), end="")
+        return
+
+    def shown(value: float, sign: str = "") -> str:
+        return "–" if math.isnan(value) else f"{100 * value:{sign},.1f}"
+
+    rows = [
+        [key, shown(before[key]), shown(after[key]), shown(after[key] - before[key], "+")] for key in before
+    ]
+    print_table(["×100", "before", "after", "change"], rows)
+    print("\n" + ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items()))
