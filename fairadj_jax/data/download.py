@@ -1,9 +1,11 @@
 """The cache of built-in data sets: each file is downloaded once, and checked whenever it is used."""
 
+import contextlib
 import csv
 import functools
 import hashlib
 import os
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -60,14 +62,26 @@ def _download(source: Source, path: Path) -> None:
             f"{by_hand}, or set data.root to another folder."
         )
     notice(f"Downloading {path.name} to {path.parent}.")
-    with files.atomic(path) as scratch:
+    with _no_empty_folders(path, below=folder), files.atomic(path) as scratch:
         try:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(source.url, str(scratch), None)
         except requests.RequestException as error:
-            cause = "no connection" if error.response is None else f"status {error.response.status_code}"
+            response = error.response
+            cause = "the connection failed" if response is None else f"status {response.status_code}"
             raise MissingFileError(f"Could not download {path.name} ({cause}). {by_hand}.") from None
         if not _is_intact(scratch, source):
             raise InputError(f"The download of {path.name} does not match its checksum. {by_hand}.")
+
+
+@contextlib.contextmanager
+def _no_empty_folders(path: Path, below: Path) -> Iterator[None]:
+    """Remove the folders that were made for `path`, if it did not arrive."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Not empty.
+            for parent in path.parents[: path.parents.index(below)]:
+                parent.rmdir()
 
 
 def _is_writable(folder: Path) -> bool:

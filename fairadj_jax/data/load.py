@@ -6,6 +6,7 @@ from typing import Any
 
 from fairadj_jax.config.reading import READING_SETTINGS
 from fairadj_jax.data.datasets import DATASETS
+from fairadj_jax.data.download import MissingFileError
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.schools import is_school, school_graph
 from fairadj_jax.errors import InputError, notice, suggestion
@@ -39,7 +40,12 @@ def _built_in(name: str, data: Mapping[str, Any], with_features: bool) -> Graph:
         return DATASETS[name.lower()](data.get("root"), with_features)
     if is_school(name):
         _refuse_reading_settings(name, data, allowed=("sensitive", "features"))
-        return school_graph(name, data.get("root"), data.get("sensitive"), data.get("features"))
+        try:
+            return school_graph(name, data.get("root"), data.get("sensitive"), data.get("features"))
+        except MissingFileError as error:
+            # A slip such as unc29 is spelt as a school is.
+            hint = "" if name.lower() in _BUILT_IN else suggestion(name.lower(), _BUILT_IN)
+            raise MissingFileError(f"{error}{hint}") from None
     raise InputError(
         f"Unknown data.name {name!r}.{suggestion(name, _BUILT_IN)} It is one of {', '.join(_BUILT_IN)}, "
         "another Facebook100 school or its .mat file. Your own edge list goes in data.edges."
