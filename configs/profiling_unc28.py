@@ -1,0 +1,19 @@
+"""UNC28: gender from major, dorm, high school and friends, audited by class year.
+
+fairadj train --config=profiling_unc28 --config.method=rhgn --config.num_splits=10
+"""
+
+from ml_collections import ConfigDict
+
+from fairadj_jax.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("profiling")
+    config.data.name = "unc28"
+    config.data.label = "gender"
+    config.data.sensitive = ("year",)
+    config.data.bins = ("median",)
+    config.data.features = ("major", "dorm", "high_school")
+    config.catgcn.update(fields=3)
+    return config

@@ -1,0 +1,1 @@
+"""Classifiers of users, and the two ways to debias them."""
