@@ -1,0 +1,38 @@
+"""Run what is missing of the paper's experiments, then write docs/results.md and its figures."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from fairadj_jax.errors import InputError
+from fairadj_jax.sweep import run_sweep
+from fairadj_jax.sweep.grid import plan_sweep
+from paper.parts import PARTS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m paper", description=__doc__)
+    steps = [*PARTS, "write"]
+    parser.add_argument("steps", nargs="*", metavar="STEP", help=f"{', '.join(steps)}; by default all")
+    parser.add_argument("--workdir", type=Path, default=Path("runs/paper"), help="the sweep's folder")
+    parser.add_argument("--docs", type=Path, default=Path("docs"), help="where results.md and figures/ go")
+    options = parser.parse_args()
+    for step in set(options.steps).difference(steps):
+        parser.error(f"{step} is not one of {', '.join(steps)}")
+    try:
+        for step in options.steps or steps:
+            if step == "write":
+                from paper.document import write_results
+
+                write_results(options.workdir, options.docs)
+            else:
+                plan = plan_sweep(None, {}, PARTS[step])
+                run_sweep(plan, options.workdir, announce=lambda line: print(line, file=sys.stderr))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
