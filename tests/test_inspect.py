@@ -80,3 +80,8 @@ def test_a_graph_with_inter_edges_only_is_described():
     description = describe_graph(graph.keep_edges(pair_kinds(graph.groups, graph.edges)[1]))
     assert description["disparity_ratio"] == 0
     assert description["contraction"]["alpha"] < 0
+
+
+def test_a_profiling_config_shows_its_own_description(fairadj, data_dir):
+    assert json.loads(fairadj("inspect", "--config=profiling_pokec", "--json").out)["nodes"] == 13504
+    assert "13,504" in fairadj("inspect", "--config=profiling_pokec").out

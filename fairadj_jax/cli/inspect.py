@@ -100,7 +100,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_shown(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(_shown, value)) or "none"
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return "undefined"
     if isinstance(value, float):
