@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import zipfile
 
@@ -137,7 +138,7 @@ def test_whatever_is_merged_or_dropped_is_counted(tmp_path, caplog):
 def test_ids_are_text(tmp_path):
     ids = ["007", "7", "NA", "null", "a#b", "José", "9007199254740993001", "9007199254740993002", "#x", "nan"]
     nodes = "id,gender\n" + "".join(f"{node},{'FM'[i % 2]}\n" for i, node in enumerate(ids))
-    pairs = list(zip(ids, ids[1:], strict=False))
+    pairs = list(itertools.pairwise(ids))
     graph = read(tmp_path, "".join(f"{u},{v}\n" for u, v in pairs), nodes)
     assert sorted(graph.node_ids) == sorted(ids)
     assert edge_ids(graph) == set(map(frozenset, pairs))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairadj_jax.data.tables import Table
-from fairadj_jax.data.tables.table import listing
+from fairadj_jax.data.tables.table import listing, plain_numbers
 from fairadj_jax.data.tables.typed import as_text
 from fairadj_jax.errors import InputError, notice
 
@@ -23,10 +23,8 @@ _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
 
 def canonical_order(ids: pa.ChunkedArray) -> np.ndarray:
     """Positions that sort ids by value if all are numbers, else as text."""
-    try:
-        keys = {"value": ids.cast(pa.float64()), "text": ids}
-    except pa.ArrowInvalid:
-        keys = {"text": ids}
+    values = plain_numbers(ids)
+    keys = {"text": ids} if values is None else {"value": values, "text": ids}
     return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy().astype(np.int64)
 
 
@@ -90,7 +88,11 @@ class NodeIndex:
 
         A row that names an unknown node is an error, or is left out if `drop`.
         """
-        found = np.stack([self.positions(table.cells[column]) for column in columns], axis=1)
+        # One lookup for all the columns, since Arrow hashes the nodes anew for each.
+        ends = pa.chunked_array(
+            [chunk for column in columns for chunk in table.cells[column].chunks], pa.string()
+        )
+        found = np.ascontiguousarray(self.positions(ends).reshape(len(columns), len(table)).T)
         unknown = found == NOT_FOUND
         if not unknown.any():
             return table, found

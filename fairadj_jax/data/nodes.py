@@ -44,7 +44,7 @@ _ITEM = re.compile(
     r"(item|movie|product|book|song|track|artist|business|ad|adgroup)(id|idx)?|iid|asin|sku|isbn"
 )
 _ROW_NUMBERS = "none"
-_SAMPLED_IDS = 2000
+_SAMPLED_ROWS = 50_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -119,11 +119,12 @@ def with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) -
     """Only the nodes can tell `person,friend` from `ann,bob`."""
     if table.unit != "line" or len(table) < 2:
         return table
+    if table.has_header and set(map(name_key, ends)) <= set(map(name_key, PAIR_NAMES)):
+        return table
     first = list(ends) if table.has_header else [table.cell(end, 0) for end in ends]
     known = index.positions(first) != NOT_FOUND
     if table.has_header:
-        unusual = {name_key(name) for name in ends} - {name_key(name) for name in PAIR_NAMES}
-        is_data = known.all() and unusual and not any(map(is_unnamed, table.columns))
+        is_data = known.all() and not any(map(is_unnamed, table.columns))
         return table.with_header(False) if is_data else table
     if not (known.any() or any(map(is_number, first))) or (first == ["0", "1"] and not known[0]):
         notice(f"{table.where(0)}: {listing(first)} are not nodes, so this line is taken as the header.")
@@ -190,7 +191,7 @@ def _holds_users_and_items(table: Table) -> bool:
     keys = [name_key(column) for column in table.columns]
     if table.has_header or len(keys) != 4:
         return any(map(_USER.fullmatch, keys)) and any(map(_ITEM.fullmatch, keys))
-    head = table.take(np.arange(min(len(table), _SAMPLED_IDS)))
+    head = table.take(np.arange(min(len(table), _SAMPLED_ROWS)))
     stars, seconds = (head.try_numbers(column) for column in head.columns[2:])
     return bool(0.5 <= stars.min() < stars.max() <= 5 and seconds.min() > 1e8)  # The layout of MovieLens.
 
@@ -221,14 +222,16 @@ def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], option: str)
     usual = table.find(None, ID_NAMES)
     if not mentions:
         return usual
-    chunks = [chunk for mention, column in mentions for chunk in mention.cells[column].chunks]
-    mentioned = pa.chunked_array(chunks, pa.string()).unique()
+    samples = [mention.cells[column][:: 1 + len(mention) // _SAMPLED_ROWS] for mention, column in mentions]
+    mentioned = pa.chunked_array(
+        [chunk for sample in samples for chunk in sample.chunks], pa.string()
+    ).unique()
+    if usual and pc.all(pc.is_in(mentioned, table.cells[usual].combine_chunks())).as_py():
+        return usual
     distinct = {column: pc.count_distinct(table.cells[column]).as_py() for column in table.columns}
     unique = [column for column in table.columns if distinct[column] >= 0.7 * max(distinct.values())]
     unique = [column for column in unique if distinct[column] >= 0.45 * len(table)]
     candidates = [column for column in table.columns if column in unique or column == usual]
-    if usual and pc.all(pc.is_in(mentioned, table.cells[usual].unique())).as_py():
-        return usual
 
     def coverage(ids: pa.ChunkedArray) -> float:
         return float(np.mean(NodeIndex(ids.unique(), "").positions(mentioned) != NOT_FOUND))

@@ -103,11 +103,8 @@ class Table:
 
     def try_numbers(self, column: str) -> np.ndarray:
         """The column as float64, with NaN for whatever is not a number."""
-        if self.decimal != ",":
-            try:
-                return self.cells[column].cast(pa.float64()).to_numpy().copy()
-            except pa.ArrowInvalid:
-                pass
+        if self.decimal != "," and (plain := plain_numbers(self.cells[column])) is not None:
+            return plain
         codes, texts = self.levels(column)
         readings = {mark: np.array([to_number(text, mark) for text in texts]) for mark in ".,"}
         gaps = {mark: np.isnan(values).sum() for mark, values in readings.items()}
@@ -168,6 +165,15 @@ class Table:
             return f"Its columns are {listing(self.columns, 120)}.{remedy}"
         first_row = listing([self.cell(column, 0) for column in self.cells], 12)
         return f"Its columns go by position, 0 to {len(self.cells) - 1}; it starts with {first_row}.{remedy}"
+
+
+def plain_numbers(texts: pa.ChunkedArray) -> np.ndarray | None:
+    """The texts as float64, if each is a number as a program writes it."""
+    try:
+        texts[:100].cast(pa.float64())  # Arrow is slow to fail on a long column.
+        return texts.cast(pa.float64()).to_numpy().copy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def listing(texts: Sequence[str], most: int = 5) -> str:
