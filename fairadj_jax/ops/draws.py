@@ -1,4 +1,6 @@
-"""Random numbers that belong to undirected edges."""
+"""Random numbers made by hashing a key with a position."""
+
+import math
 
 import jax
 import jax.numpy as jnp
@@ -7,19 +9,22 @@ from jax import Array
 from fairadj_jax.ops.graph import Support
 
 
+def uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    """Numbers in [0, 1), several times as fast on a CPU as `jax.random.uniform`. Good enough for dropout."""
+    positions = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    return _hash(key, positions, jnp.uint32(0))
+
+
 def edge_uniform(support: Support, key: Array) -> Array:
-    """[C, S] numbers in [0, 1), the same for an entry and its mirror image.
-
-    Each is a hash of its two ends and the key, so it depends on neither the layout nor the mesh.
-    """
+    """[C, S] numbers in [0, 1), the same for an entry and its mirror image, on any layout or mesh."""
     rows, cols = support.chunks.rows[:, None].astype(jnp.uint32), support.chunks.cols.astype(jnp.uint32)
-    first, second = jax.random.bits(key, (2,), jnp.uint32)
-    bits = _mix(_mix(jnp.minimum(rows, cols) ^ first) + (jnp.maximum(rows, cols) ^ second))
+    return _hash(key, jnp.minimum(rows, cols), jnp.maximum(rows, cols))
+
+
+def _hash(key: Array, first: Array, second: Array) -> Array:
+    salts = jax.random.bits(key, (2,), jnp.uint32)
+    bits = _mix(_mix(first ^ salts[0]) + (second ^ salts[1]))
     return (bits >> 8).astype(jnp.float32) / 2**24
-
-
-def is_self_loop(support: Support) -> Array:
-    return support.chunks.filled & (support.chunks.rows[:, None] == support.chunks.cols)
 
 
 def _mix(bits: Array) -> Array:
