@@ -17,6 +17,13 @@ SHORT_STEPS = dict.fromkeys([*SMALL_GRAPHS, *PUBMEDS], 5) | {
     "citeseer_paper": 2,
 }
 
+ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "VGAE": ("vgae", {}),
+    "Encoder": ("fairadj_plus", {"plus.penalty": 0, "fair.steps": 0}),
+    "Encoder, penalty": ("fairadj_plus", {"fair.steps": 0}),
+    "Encoder, penalty, weights": ("fairadj_plus", {}),
+}
+
 
 def _on(
     presets: list[str], num_splits: int, methods: list[str], varied: dict[str, Any] | None = None

@@ -1,0 +1,147 @@
+"""The tables of docs/results.md, as Markdown. A run that is missing leaves no row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fairadj_jax.data.records import Graph
+from fairadj_jax.inspection import count_graph
+from fairadj_jax.metrics.dyadic import LINK_METRICS
+from fairadj_jax.report.entries import Entry, shown_value
+from fairadj_jax.report.markup import TextTable
+from fairadj_jax.report.tables import UNDEFINED, compare, difference_cell, mean_cell, number
+from paper.parts import ABLATIONS, PAPER_GRAPHS, SHORT_STEPS, SMALL_GRAPHS
+from paper.results import GRAPH_NAMES, METHOD_NAMES, Results, first_splits, published
+
+_COUNT_FORMATS = {
+    **dict.fromkeys(("nodes", "edges", "groups", "intra", "inter"), ","),
+    **{"intra_ratio": ".2e", "inter_ratio": ".2e", "disparity_ratio": ".2f"},
+}
+_THE_PAPER = "↳ the paper"
+
+
+def datasets(results: Results) -> str:
+    rows = []
+    for graph, name in GRAPH_NAMES.items():
+        if graph in results.studies:
+            ours = count_graph(Graph(graph, **results.studies[graph].graph))  # type: ignore[arg-type]
+            theirs = published("datasets", dataset=graph).to_dict("records")
+            for label, counts in ((name, ours), *((_THE_PAPER, counts) for counts in theirs)):
+                rows.append([label, *(format(counts[key], spec) for key, spec in _COUNT_FORMATS.items())])
+    return _markdown(["Graph", *_COUNT_FORMATS], rows)
+
+
+def methods(results: Results, graph: str) -> str:
+    """Each of our rows, then the paper's."""
+    rows = []
+    for name, method, settings, paper_setting in _rows_of(graph):
+        theirs = published("link_prediction", dataset=graph, method=method, setting=paper_setting)
+        paper_row = next(iter(theirs.to_dict("records")), None)
+        if entry := results.find(graph, method, settings):
+            cells = [_cell(entry, key) + "‡" * falls_short(entry, key, paper_row) for key in LINK_METRICS]
+            rows.append([name, str(len(entry.metrics)), *cells])
+            if paper_row and "fair.support" not in settings:
+                rows.append(
+                    [_THE_PAPER, str(paper_row["splits"]), *(_paper_cell(paper_row, k) for k in LINK_METRICS)]
+                )
+    return _markdown(["Method", "Splits", *LINK_METRICS], rows)
+
+
+def falls_short(entry: Entry, metric: str, paper_row: Mapping[str, Any] | None) -> bool:
+    """Whether our mean is worse than the paper's by more than two of its standard deviations."""
+    if paper_row is None or metric not in paper_row:
+        return False
+    excess = 100 * entry.summary(metric)[0] - paper_row[metric]
+    return (excess if metric.endswith("_gap") else -excess) > 2 * paper_row[f"{metric}_std"]
+
+
+def adversarial(results: Results) -> str:
+    weights = (1, 5, 10, 20, 30, 50)
+    rows = []
+    for graph in PAPER_GRAPHS:
+        entries = [results.find(graph, "adversarial", {"adversarial.weight": weight}) for weight in weights]
+        if any(entries):
+            cells = (_means(entry, ("auc", "dp_gap")) if entry else UNDEFINED for entry in entries)
+            rows.append([GRAPH_NAMES[graph], *cells])
+            if len(theirs := published("link_prediction", dataset=graph, method="adversarial")):
+                rows.append(
+                    [_THE_PAPER, *(f"{row.auc:.2f} / {row.dp_gap:.2f}" for row in theirs.itertuples())]
+                )
+    return _markdown(["Graph", *(f"λ={weight}" for weight in weights)], rows)
+
+
+def entries_added(results: Results) -> str:
+    """In words, for each graph on which the released projection was run."""
+    phrases = []
+    for graph in PAPER_GRAPHS:
+        if (entry := results.find(graph, "fairadj", {"fair.support": "all"})) and entry.run:
+            added = np.mean([entry.run.split_facts(index)["entries_added"] for index in entry.metrics])
+            phrases.append(f"{added:,.0f} on {GRAPH_NAMES[graph].partition(',')[0]}")
+    return " and ".join(phrases) or "(not run)"
+
+
+def gains(results: Results) -> str:
+    """FairAdj+ minus VGAE, and minus FairAdj."""
+    keys = ("auc", "dp_gap", "fnr_gap", "tnr_gap")
+    rows = []
+    for graph in (*SMALL_GRAPHS, "custom"):
+        plus = results.find(graph, "fairadj_plus")
+        for reference in (results.find(graph, "vgae"), results.find(graph, "fairadj", {"fair.steps": 20})):
+            if plus and reference:
+                (found,) = compare(results.studies[graph], reference, [plus])
+                cells = (difference_cell(found.differences[key]) for key in keys)
+                rows.append(
+                    [GRAPH_NAMES[graph], METHOD_NAMES[reference.method], str(found.num_splits), *cells]
+                )
+    return _markdown(["Graph", "FairAdj+ minus", "Splits", *keys], rows, text_columns=2)
+
+
+def ablation(results: Results) -> str:
+    """On the splits that all of a graph's variants share."""
+    rows = []
+    for graph in PAPER_GRAPHS:
+        entries = [results.find(graph, method, settings) for method, settings in ABLATIONS.values()]
+        if found := [entry for entry in entries if entry]:
+            count = min(len(entry.metrics) for entry in found)
+            keys = ("auc", "fnr_gap+tnr_gap")
+            cells = (_means(first_splits(entry, count), keys) if entry else UNDEFINED for entry in entries)
+            rows.append([GRAPH_NAMES[graph], str(count), *cells])
+    return _markdown(["Graph", "Splits", *ABLATIONS], rows)
+
+
+def parity(results: Results, graphs: Sequence[str]) -> str:
+    keys = ("auc", "dp_gap", "rank_dp_gap", "fnr_gap", "tnr_gap")
+    rows = []
+    for graph in graphs:
+        for entry in results.along(graph, "fairadj_plus", "plus.penalty", {"plus.criterion": "parity"}):
+            penalty, splits = shown_value(entry.settings["plus.penalty"]), str(len(entry.metrics))
+            rows.append([GRAPH_NAMES[graph], penalty, splits, *(_cell(entry, key) for key in keys)])
+    return _markdown(["Graph", "plus.penalty", "Splits", *keys], rows)
+
+
+def _rows_of(graph: str) -> Iterator[tuple[str, str, dict[str, Any], str]]:
+    """Each row's name, method and overrides, and the setting that the authors' table gives it."""
+    for method in ("vgae", "node2vec", "fairwalk"):
+        yield METHOD_NAMES[method], method, {}, ""
+    for steps in (SHORT_STEPS.get(graph), 20):
+        yield f"FairAdj, T₂={steps}", "fairadj", {"fair.steps": steps}, f"T2={steps}"
+    yield "FairAdj, released projection", "fairadj", {"fair.support": "all"}, "T2=20"
+    for method in ("fairdrop", "adamic_adar", "fairadj_plus"):
+        yield METHOD_NAMES[method], method, {}, ""
+
+
+def _cell(entry: Entry, metric: str) -> str:
+    return mean_cell(*entry.summary(metric), len(entry.metrics))
+
+
+def _means(entry: Entry, metrics: Sequence[str]) -> str:
+    return " / ".join(number(entry.summary(metric)[0]) for metric in metrics)
+
+
+def _paper_cell(row: Mapping[str, Any], metric: str) -> str:
+    return f"{row[metric]:.2f} ± {row[f'{metric}_std']:.2f}" if metric in row else UNDEFINED
+
+
+def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    return TextTable("", "", header, rows, text_columns).markdown().rstrip() if rows else "Not run."
