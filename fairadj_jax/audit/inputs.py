@@ -220,7 +220,7 @@ def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, rec
 
 
 def fractional_column(table: Table, taken: Sequence[str | None]) -> str | None:
-    """In a file without a header, the only free column that holds fractions, as no id, rating or time does."""
+    """Without a header: the only free column that holds fractions, as no id, rating or time does."""
 
     def holds_scores(column: str) -> bool:
         values = table.try_numbers(column)

@@ -74,6 +74,8 @@ def audit_lists(
     remarks = [
         left_out and f"Nobody of {listing(left_out)} is ever recommended. Any gate fails on that.",
         unserved and f"Nobody of {listing(unserved)} has a list, so no figure says how they are served.",
+        figures["recall"].value == 0
+        and "No true link is in any list. Were those links kept from being offered?",
         unseen.any() and f"{unseen.sum():,} of {offered.sum():,} candidates are in no list.",
     ]
     return Audit(

@@ -47,7 +47,7 @@ def write_audit_page(path: Path, audit: Audit, gate: Gate | None, before: Audit 
 
 
 def _bars(audits: list[Audit]) -> dict[str, list[dict[str, float]]]:
-    """Where each gap's interval, value and chance level lie, in percent of one scale that ends at 1 or less."""
+    """Where each gap's interval, value and chance level lie, in percent of a common scale."""
     gaps = [key for key in audits[0].metrics if wording.WORDS[key].finding]
     figures = {key: [audit.metrics[key] for audit in audits] for key in gaps}
     highs = [figure.high for pair in figures.values() for figure in pair if figure.high > 0]

@@ -30,8 +30,9 @@ from fairadj_jax.metrics.ranking import roc_auc
 
 _PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "y_hat", "predicted_label")
 _SENSITIVE_NAMES = ("sensitive", "group")
+_GAPS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL")
 _MOST_CLASSES = 100
-# Parity "looks fine" up to the first gap. An error gap is worth a remark from the second, or if beyond chance.
+# Parity "looks fine" up to the first gap. An error gap earns a remark from the second, or if beyond chance.
 _FINE_PARITY, _WIDE_ERROR_GAP = 0.05, 0.1
 
 
@@ -48,7 +49,7 @@ def audit_predictions(
     """Measure how a classifier's decisions and errors fall on the groups.
 
     Args:
-        predictions: A data frame or file with `label`, `prediction`, and for AUC the positive class's `score`.
+        predictions: A table with `label`, `prediction`, and for AUC the positive class's `score`.
         nodes: A table of users, joined by id, when the `sensitive` column is there.
         positive: Which of two classes the rates speak of; by default 1, true, yes, or the last in order.
         threshold: Makes hard predictions of scores: positive from this value.
@@ -144,7 +145,8 @@ def _groups(
     refuse_many_groups(present)
     if (ids := table.find(None, ID_NAMES)) and (repeats := len(table) - len(table.levels(ids)[1])):
         notice(
-            f"{table.name}: {repeats:,} row(s) repeat an id in {ids!r}. Each counts as a user, so intervals may be too narrow."
+            f"{table.name}: {repeats:,} row(s) repeat an id in {ids!r}. "
+            "Each counts as a user, so intervals may be too narrow."
         )
     codes = np.where(codes >= 0, np.searchsorted(present, codes), codes)
     return table, codes, [groups.names[group] for group in present], " × ".join(groups.columns)
@@ -152,45 +154,40 @@ def _groups(
 
 def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[str]]:
     """Each column as positions among the classes, and their names. The first column holds the labels."""
-    for column in columns:
-        remedy = ": leave such rows out with --unknown-labels" if column == columns[0] else ""
-        table.refuse(
-            column, np.isin(table.text(column), ("", "NA", "NaN", "nan", "null")), f"is not a class{remedy}"
-        )
-    if len(columns) > 1 and not (table.try_numbers(columns[0]) % 1 > 0).any():
-        table.refuse(
-            columns[1], table.try_numbers(columns[1]) % 1 > 0, "is a score, not a class: give a --threshold"
-        )
+    remedies = (": leave such rows out with --unknown-labels", ". If these are scores, give a --threshold")
+    for column, remedy in zip(columns, remedies, strict=False):
+        values = table.try_numbers(column)
+        is_fraction = np.isfinite(values) & (values != values.round())
+        table.refuse(column, is_fraction | np.isin(table.text(column), _GAPS), f"is not a class{remedy}")
     stacked = pa.chunked_array([chunk for column in columns for chunk in table.cells[column].chunks])
     joint = dataclasses.replace(table, cells={"class": stacked}, lines=np.tile(table.lines, len(columns)))
     codes, names, _ = read_categories(joint, "class")
-    labels, *others = np.split(codes.astype(np.int64), len(columns))
+    by_column = np.split(codes.astype(np.int64), len(columns))
     try:
         truths = [table.labels(column).astype(np.int64) for column in columns]
-        spelt = [
-            [names[labels[row]] for row in np.flatnonzero(truths[0] == truth)[:1]] or [str(truth)]
-            for truth in (0, 1)
-        ]
-        return truths, [name for (name,) in spelt]
     except InputError:
-        pass  # They are not two classes with a natural positive one.
+        _check_classes(f"{table.name}, column {columns[0]!r}", by_column, names)
+        return by_column, names
+    # True and false may be spelt one way in the labels and another in the predictions.
+    spellings = (by_column[0][truths[0] == truth] for truth in (0, 1))
+    return truths, [names[spelt.min()] if spelt.size else str(truth) for truth, spelt in enumerate(spellings)]
 
-    where = f"{table.name}, column {columns[0]!r}"
+
+def _check_classes(where: str, by_column: list[np.ndarray], names: list[str]) -> None:
     if not 2 <= len(names) <= _MOST_CLASSES:
         raise InputError(f"{where}: found {len(names):,} class(es), and an audit takes 2 to {_MOST_CLASSES}.")
-    predicted = [names[code] for code in np.unique(others[0])] if others else []
-    labelled = [names[code] for code in np.unique(labels)]
-    if predicted and not set(predicted) & set(labelled):
+    labelled, predicted = ([names[code] for code in np.unique(by_column[end])] for end in (0, -1))
+    if not set(predicted) & set(labelled):
         raise InputError(
             f"{where}: no prediction ({listing(predicted)}) is spelt like a label ({listing(labelled)})."
         )
     if {"-1", "0", "1"} == set(labelled) and "-1" not in predicted:
         raise InputError(
-            f"{where}: -1 stands beside 0 and 1 and is never predicted. If it means unknown, pass --unknown-labels=-1."
+            f"{where}: -1 stands beside 0 and 1 and is never predicted. "
+            "If it means unknown, pass --unknown-labels=-1."
         )
     if strays := sorted(set(predicted) - set(labelled)):
         notice(f"{where}: {listing(strays)} is predicted but is no row's label, and counts as a class.")
-    return [labels, *others], names
 
 
 def _positive_class(positive: str | int | None, classes: list[str]) -> int:
@@ -222,7 +219,7 @@ def _parity_remarks(figures: dict[str, Figure]) -> list[str]:
     gaps = ", ".join(f"{key} {figure.value:.3f}" for key, figure in wide.items())
     sure = any(figure.beyond_chance for figure in wide.values())
     return [
-        f"Statistical parity looks fine (sp_gap {parity:.3f}), but the error rates do not ({gaps}): the groups get "
-        "the same decisions about as often, yet the mistakes fall on them unequally."
+        f"Statistical parity looks fine (sp_gap {parity:.3f}), but the error rates do not ({gaps}): "
+        "the groups get each decision about as often, yet the mistakes fall on them unequally."
         + ("" if sure else " With this few users, chance cannot be ruled out.")
     ]

@@ -59,7 +59,7 @@ def audit_scores(
     Args:
         scores: A data frame or file with `source`, `target`, `score` and, if known, `label`.
         nodes: A node table with the `sensitive` column, a `Graph`, or a run folder.
-        threshold: The score from which a pair counts as predicted. 0.5 for scores in [0, 1], else their median.
+        threshold: The score from which a pair is predicted: 0.5 for scores in [0, 1], else their median.
     """
     record = Record()
     with record.listening():
@@ -146,7 +146,8 @@ def _value_columns(table: Table, reading: ReadOptions) -> tuple[str, str | None]
         label = binary[0]
     elif binary:
         notice(
-            f"{table.name}: no labels were read. If {binary[0]!r} marks the true links, pass --label={binary[0]}."
+            f"{table.name}: no labels were read. "
+            f"If {binary[0]!r} marks the true links, pass --label={binary[0]}."
         )
     if guess:
         labels = "" if label is None else f" and column {label} as the labels"
@@ -165,7 +166,8 @@ def _settled_threshold(threshold: float | None, scores: np.ndarray) -> float:
     if threshold is None and not (scores.min() >= 0 and scores.max() <= 1):
         threshold = float(np.median(scores))
         notice(
-            f"The scores are not probabilities, so the threshold is their median, {threshold:g}. See --threshold."
+            f"The scores are not probabilities, so the threshold is their median, {threshold:g}. "
+            "See --threshold."
         )
     threshold = 0.5 if threshold is None else threshold
     if not np.isfinite(threshold):

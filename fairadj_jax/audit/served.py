@@ -28,7 +28,7 @@ _RANK_NAMES = ("rank", "position", "ranking", "slot", "pos", "rnk")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Served:
-    """[R, 2] entries (source, target) by source and best first, and the [R] `rows` of `table` that they are."""
+    """[R, 2] entries (source, target) by source and best first, and their [R] `rows` in `table`."""
 
     table: Table
     columns: Columns
@@ -52,7 +52,8 @@ def read_served(
     keys += [] if rank is None else [table.numbers(rank)]
     if not keys:
         notice(
-            f"{table.name} has no rank or score, so each list is in the order of its rows. See --rank and --score."
+            f"{table.name} has no rank or score, so each list is in the order of its rows. "
+            "See --rank and --score."
         )
     order = np.lexsort([targets, *keys, sources] if keys else [sources])
 
@@ -64,7 +65,8 @@ def read_served(
     tied = 0 if rank is None else np.sum((np.diff(sources[rows]) == 0) & (np.diff(keys[-1][rows]) == 0))
     if tied:
         notice(
-            f"{table.name}: {tied:,} row(s) share a rank with another in their list, and go by score, then by id."
+            f"{table.name}: {tied:,} row(s) share a rank with another in their list, "
+            "and go by score, then by id."
         )
     columns = Columns(*found.end_columns, score=score, rank=rank)
     return Served(table, columns, population, rows, pairs[rows], None if scores is None else scores[rows])
@@ -81,8 +83,8 @@ def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str 
     ranks = [column for column in table.columns[1:] if _counts_within_lists(table, column)]
     if len(ranks) > 1 or len(table.columns) != 2 + len(ranks) + (score is not None):
         raise InputError(
-            f"{table.name} has no header. Give the positions of its columns, from 0, with --source, --target, "
-            "and --rank or --score."
+            f"{table.name} has no header. Give the positions of its columns, from 0, "
+            "with --source, --target, and --rank or --score."
         )
     roles = [
         f"column {column} as the {role}"

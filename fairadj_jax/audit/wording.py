@@ -150,7 +150,8 @@ def summary(audit: Audit) -> str:
     if not judged:
         return "No gap could be measured, so this audit says nothing about fairness."
     if any(judged):
-        return f"{sum(judged)} of the {len(judged)} gaps measured {'is' if sum(judged) == 1 else 'are'} beyond chance."
+        verb = "is" if sum(judged) == 1 else "are"
+        return f"{sum(judged)} of the {len(judged)} gaps measured {verb} beyond chance."
     return (
         f"Of the {len(judged)} gap(s) measured, none is shown to exceed chance. "
         "That is no proof of fairness: the intervals say how large each could be."
@@ -160,7 +161,8 @@ def summary(audit: Audit) -> str:
 def coverage(audit: Audit) -> str:
     counts = audit.coverage
     rows = {"scores": "pairs", "lists": "recommendations", "predictions": "users"}[audit.kind]
-    return f"The groups are known for {counts['rows_with_group']:,} of {counts['rows']:,} {rows} ({counts['share']:.1%})."
+    known = f"{counts['rows_with_group']:,} of {counts['rows']:,} {rows}"
+    return f"The groups are known for {known} ({counts['share']:.1%})."
 
 
 def findings(audit: Audit) -> list[str]:

@@ -80,9 +80,7 @@ def _repair_scores(flags: FlagValues) -> Repaired | None:
             flags.fit or flags.scores, nodes, flags.sensitive, degree=flags.degree, reading=reading
         )
         if not flags.fit:
-            notice(
-                "Without --fit the map is fitted on the pairs that it repairs, so new pairs will keep a larger gap."
-            )
+            notice("Without --fit the map is fitted on these very pairs: new ones will keep a larger gap.")
     if flags.save_map:
         score_map.save(flags.save_map)
     return score_map.apply(flags.scores, nodes, flags.sensitive, reading=reading) if flags.scores else None

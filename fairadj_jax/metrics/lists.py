@@ -178,6 +178,6 @@ class ServedLists:
 
 
 def _inter_shares(places: np.ndarray) -> np.ndarray:
-    """Of each source group's targets of known group, the share in another: [..., G + 1, G + 1] -> [..., G]."""
+    """The share of each group's known targets that is in another: [..., G + 1, G + 1] -> [..., G]."""
     known = places[..., :-1, :-1]
     return 1 - ratio(np.diagonal(known, axis1=-2, axis2=-1), known.sum(axis=-1))

@@ -39,8 +39,8 @@ def resampled_totals(
     """Blocks of [B, *shape] totals, each from drawing the nodes with replacement.
 
     `ends` holds the one or two nodes of each row. A row gains a copy for each extra draw of an end, and loses
-    one for an end that is not drawn. That is the linear part of the product of its ends' draws, which
-    counts a pair's own noise twice where the product counts it three times, and it lets rows be summed by node.
+    one for an end that is not drawn. That is the linear part of the product of its ends' draws. It counts a
+    pair's own noise twice where the product counts it three times, and it lets rows be summed by node.
     """
     observed = totals_of(tallies)
     by_node = {name: _sum_by_node(tally, ends, num_nodes) for name, tally in tallies.items()}

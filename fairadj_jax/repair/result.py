@@ -27,7 +27,7 @@ class Repaired(NamedTuple):
 def revised_frame(
     source: TableSource, table: Table, columns: Columns, rows: np.ndarray, revised: Mapping[str, Any]
 ) -> pd.DataFrame:
-    """These rows of the user's table, with new values for the `revised` roles and its other columns as they were."""
+    """These rows of the user's table, with new values in the columns of the `revised` roles."""
     import pandas as pd
 
     if isinstance(source, pd.DataFrame | Mapping):

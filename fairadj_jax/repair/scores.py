@@ -53,9 +53,7 @@ class ScoreMap:
         repaired = np.where(intra | inter, self.transform(scored.scores, intra), scored.scores)
         fitted = np.concatenate([self.intra[0], self.inter[0]])
         if np.mean((scored.scores < fitted.min()) | (scored.scores > fitted.max())) > 0.25:
-            notice(
-                f"{scored.table.name}: many scores lie outside those that the map was fitted on. Is it the same model?"
-            )
+            notice(f"{scored.table.name}: many scores lie outside the fitted ones. Is it the same model?")
 
         rows, _, _ = distinct_rows(scored)
         labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
@@ -129,6 +127,7 @@ def fit_score_map(
     tied = np.unique(scored.scores[rows], return_counts=True)[1].max()
     if tied > max(1, _MANY_TIES * len(rows)):
         notice(
-            f"{scored.table.name}: {tied / len(rows):.0%} of the pairs share one score. No map parts them, so a gap may remain."
+            f"{scored.table.name}: {tied / len(rows):.0%} of the pairs share one score. "
+            "No map parts them, so a gap may remain."
         )
     return ScoreMap(alignment_knots(intra, inter, degree), alignment_knots(inter, intra, degree), degree)
