@@ -47,6 +47,8 @@ def write_too_many_bytes(folder: Path) -> None:
 
 def measure(folder: Path) -> tuple[float, float, str]:
     """Seconds, peak gigabytes, and what came of the reading."""
+    import pandas  # noqa: F401 (Arrow would import it on the clock.)
+
     started = time.perf_counter()
     try:
         outcome = repr(read_graph(folder / "edges.csv", folder / "nodes.csv", "gender"))

@@ -25,7 +25,7 @@ from fairadj_jax.data.tables.layout import (
 from fairadj_jax.data.tables.table import Table, column_names
 from fairadj_jax.errors import InputError
 
-BLOCK_LETTERS = 16 * 2**20
+BLOCK_LETTERS = 4 * 2**20
 SAMPLE_ROWS = 200
 _CELLS_IN_PYTHON = 500_000
 
