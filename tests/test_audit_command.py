@@ -79,7 +79,9 @@ def test_predictions_have_the_page_and_the_gate(fairadj):
     made_up_predictions(scale=10).set_axis(["y", "guess", "age"], axis=1).to_csv("p.csv", index=False)
     flags = ("--predictions=p.csv", "--label=y", "--prediction=guess", "--sensitive=age", "--html=page.html")
     done = fairadj("audit", *flags, "--fail-above=sp_gap=0.1", "--fail-above=eo_gap=0.05")
-    assert done.status == 3 and "sp_gap ≤ 0.1: pass" in done.out and "eo_gap ≤ 0.05: fail" in done.out
+    assert (
+        done.status == 3 and "Pass. Statistical parity" in done.out and "Fail. Equal opportunity" in done.out
+    )
     for text in (done.out, parsed_page("page.html")[1]):
         assert "parity looks fine" in text and "more often in 'old' than in 'young'" in text
 

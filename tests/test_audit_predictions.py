@@ -108,3 +108,9 @@ def test_a_group_with_one_class_leaves_the_rest_of_the_report():
 def test_mistakes_are_named(changes, message):
     with pytest.raises(InputError, match=message):
         audit(WORKED.assign(**changes))
+
+
+@pytest.mark.parametrize(("column", "option"), [("label", "--unknown-labels"), ("age", "--unknown-groups")])
+def test_a_stray_cell_gets_a_notice(column, option):
+    found = audit(WORKED.assign(**{column: WORKED[column].astype(str).mask(WORKED.index == 0, "oops")}))
+    assert any("'oops'" in notice and option in notice for notice in found.record.notices)

@@ -109,6 +109,7 @@ def test_a_tiny_group_cannot_hide_a_gap_between_the_large_ones():
     found = audit(people=people)
     assert np.isnan(found.metrics["subgroup_dp_gap"].value)
     assert found.gate({"subgroup_dp_gap": 0.02}).outcome == "fail"
+    assert "subgroup_dp_gap is withheld, but" in repr(found)
 
 
 @pytest.mark.parametrize(

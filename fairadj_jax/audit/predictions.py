@@ -68,6 +68,8 @@ def audit_predictions(
         table, groups, group_names, attribute = _groups(table, nodes, sensitive, reading, record)
         (labels, *hard), classes = _classes(table, [label] if threshold is not None else [label, prediction])
         chosen = _positive_class(positive, classes)
+        _notice_rare(groups, group_names, statistics.min_cell, "--unknown-groups")
+        _notice_rare(labels, classes, statistics.min_cell, "--unknown-labels")
         if threshold is not None and (len(classes) > 2 or not np.isfinite(threshold)):
             raise InputError(
                 f"--threshold needs a finite number, and two classes: {table.name} has {len(classes)}."
@@ -188,6 +190,16 @@ def _check_classes(where: str, by_column: list[np.ndarray], names: list[str]) ->
         )
     if strays := sorted(set(predicted) - set(labelled)):
         notice(f"{where}: {listing(strays)} is predicted but is no row's label, and counts as a class.")
+
+
+def _notice_rare(codes: np.ndarray, names: list[str], min_cell: int, option: str) -> None:
+    """One stray cell makes a group or a class of its own, and that withholds the gaps."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(names))
+    rare = [name for name, count in zip(names, counts, strict=True) if 0 < count < min_cell]
+    if rare and len(names) > 2:
+        notice(
+            f"Fewer than {min_cell} users have {listing(rare)}. To compare the others alone, see {option}."
+        )
 
 
 def _positive_class(positive: str | int | None, classes: list[str]) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fairadj_jax.audit.gate import Check
 from fairadj_jax.metrics.intervals import Figure
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ WORDS = {
     ),
     "inter_share": Words("Share of recommendations that cross groups"),
     "inter_share_gap": Words(
-        "Distance of that share from a blind choice", "For some group, {0} cross groups more often than {1}"
+        "Distance of that share from a blind choice",
+        "For users of {group}, {0} cross groups more often than {1}",
     ),
     "ndkl": Words(
         "Distance from the target mix (NDKL)",
@@ -80,7 +82,7 @@ WORDS = {
         "Equal opportunity", "Users who truly have {outcome} are recognised more often in {0} than in {1}"
     ),
     "oae_gap": Words(
-        "Overall accuracy equality", "Class by class, the model is more accurate for {0} than for {1}"
+        "Overall accuracy equality", "Over all classes, the model is more accurate for {0} than for {1}"
     ),
     "te_gap": Words("Treatment equality", "Errors lean further towards false positives for {0} than for {1}"),
     "te_gap_min": Words(
@@ -146,14 +148,15 @@ def scale_note(audit: Audit) -> str:
 
 
 def summary(audit: Audit) -> str:
-    judged = [figure.beyond_chance for figure in audit.metrics.values() if figure.beyond_chance is not None]
-    if not judged:
-        return "No gap could be measured, so this audit says nothing about fairness."
-    if any(judged):
-        verb = "is" if sum(judged) == 1 else "are"
-        return f"{sum(judged)} of the {len(judged)} gaps measured {verb} beyond chance."
+    gaps = [figure.beyond_chance for key, figure in audit.metrics.items() if WORDS[key].finding]
+    found, measured = gaps.count(True), len(gaps) - gaps.count(None)
+    if not measured:
+        return "No gap could be measured, so this audit does not show fairness."
+    rest = f" Another {len(gaps) - measured} could not be measured." if measured < len(gaps) else ""
+    if found:
+        return f"{found} of the {measured} gaps measured {'is' if found == 1 else 'are'} beyond chance.{rest}"
     return (
-        f"Of the {len(judged)} gap(s) measured, none is shown to exceed chance. "
+        f"None of the {measured} gaps measured is shown to exceed chance.{rest} "
         "That is no proof of fairness: the intervals say how large each could be."
     )
 
@@ -177,12 +180,38 @@ def findings(audit: Audit) -> list[str]:
                 for side in (figure.highest, figure.lowest)
                 if side
             ]
-            claim = WORDS[key].finding.format(*sides, outcome=outcome)
+            claim = WORDS[key].finding.format(*sides, outcome=outcome, group=_furthest_from_blind(audit))
             sentences.append(
                 f"{claim[0].upper()}{claim[1:]}: {key} is {number(audit, figure.value)} "
                 f"({interval(audit, figure)}), where chance gives {number(audit, figure.chance)}."
             )
+        elif figure.note and figure.low > 0:
+            sentences.append(
+                f"{key} is withheld, but its larger cells put it at {number(audit, figure.low)} or more."
+            )
     return sentences
+
+
+def _furthest_from_blind(audit: Audit) -> str:
+    distances = {
+        row["group"]: abs(row["inter_share"] - row["blind_inter_share"])
+        for row in audit.tables.get("sources", ())
+        if row["inter_share"] >= 0
+    }
+    return repr(max(distances, key=distances.__getitem__, default=""))
+
+
+def check(audit: Audit, check: Check) -> str:
+    if check.key not in audit.metrics:
+        return f"{check.reason[0].upper()}{check.reason[1:]}."
+    figure = audit.metrics[check.key]
+    known = (
+        interval(audit, figure)
+        if figure.low > 0 or figure.high >= 0
+        else f"unknown ({figure.note or 'no upper bound'})"
+    )
+    limit = check.limit if audit.kind == "predictions" else 100 * check.limit
+    return f"{WORDS[check.key].title} ({check.key}) is {known}, against a limit of {limit:g}."
 
 
 def metric_table(audit: Audit, before: Audit | None) -> tuple[list[str], dict[str, list[str]]]:

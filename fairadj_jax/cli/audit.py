@@ -136,7 +136,5 @@ def _print(audit: Audit, gate: Gate | None, before: Audit | None) -> None:
     lines += [f"- {line}" for line in (*wording.findings(audit), *audit.remarks)]
     if gate is not None:
         lines += ["", f"Gate: {gate.outcome}"]
-        lines += [
-            f"- {check.key} ≤ {check.limit:g}: {check.outcome} ({check.reason})" for check in gate.checks
-        ]
+        lines += [f"- {check.outcome.capitalize()}. {wording.check(audit, check)}" for check in gate.checks]
     print("\n".join(lines))
