@@ -25,7 +25,7 @@ Sensitive: TypeAlias = str | Sequence[str] | None
 
 SCORE_NAMES = ("score", "scores", "probability", "prob", "proba", "y_score", "y_prob", "y_proba", "logit")
 LABEL_NAMES = ("label", "labels", "y_true", "y", "true_label", "truth", "ground_truth", "actual")
-MOST_GROUPS = 200
+_MOST_GROUPS = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -179,34 +179,34 @@ def match_pairs(
         population = Population(
             found.nodes, graph.groups[rows], graph.group_names, None, np.argsort(rows)[graph.edges]
         )
-    refuse_many_groups(population.group_names)
+    refuse_many_groups(len(population.group_names))
     return found, population
 
 
-def refuse_many_groups(names: Sequence[str]) -> None:
-    if len(names) > MOST_GROUPS:
-        raise InputError(
-            f"There are {len(names):,} groups, and the limit is {MOST_GROUPS}. Pool the small ones."
-        )
+def refuse_many_groups(count: int) -> None:
+    if count > _MOST_GROUPS:
+        raise InputError(f"There are {count:,} groups, and the limit is {_MOST_GROUPS}. Pool the small ones.")
 
 
 def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record) -> Graph | None:
     """The graph that `nodes` is, or that its run folder holds. None for a table."""
-    is_folder = isinstance(nodes, str | os.PathLike) and Path(nodes).is_dir()
-    if not (is_folder or isinstance(nodes, Graph)):
-        return None
-    if is_folder and not (path := Path(nodes) / "graph.npz").is_file():
-        raise InputError(f"{nodes} is a folder, and not that of a run: it has no graph.npz.")
-    if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
-        raise InputError(
-            "A run or a graph has its own groups. To choose others, give a node table with --nodes."
-        )
     if isinstance(nodes, Graph):
-        record.inputs["nodes"] = {"name": nodes.name, "sha256": None, "rows": nodes.num_nodes}
-        return nodes
+        graph = nodes
+        record.inputs["nodes"] = {"name": graph.name, "sha256": None, "rows": graph.num_nodes}
+    elif isinstance(nodes, str | os.PathLike) and Path(nodes).is_dir():
+        graph = _graph_of_run(Path(nodes) / "graph.npz", record)
+    else:
+        return None
+    if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
+        raise InputError("A run or a graph has its own groups. For others, give a node table with --nodes.")
+    return graph
 
+
+def _graph_of_run(path: Path, record: Record) -> Graph:
     from fairadj_jax.runs import read_arrays
 
+    if not path.is_file():
+        raise InputError(f"{path.parent} is a folder, and not that of a run: it has no graph.npz.")
     arrays = read_arrays(path)
     if not {"node_ids", "edges", "groups", "group_names"} <= arrays.keys():
         raise InputError(f"{path} lacks the nodes, edges and groups of a link run.")

@@ -144,10 +144,10 @@ def _groups(
     present = np.unique(codes[codes >= 0])
     if len(present) < 2:
         raise InputError(f"{table.name} has users of fewer than two groups, and a gap needs two.")
-    refuse_many_groups(present)
-    if (ids := table.find(None, ID_NAMES)) and (repeats := len(table) - len(table.levels(ids)[1])):
+    refuse_many_groups(len(present))
+    if (key := table.find(None, ID_NAMES)) and (repeats := len(table) - len(table.levels(key)[1])):
         notice(
-            f"{table.name}: {repeats:,} row(s) repeat an id in {ids!r}. "
+            f"{table.name}: {repeats:,} row(s) repeat an id in {key!r}. "
             "Each counts as a user, so intervals may be too narrow."
         )
     codes = np.where(codes >= 0, np.searchsorted(present, codes), codes)

@@ -58,7 +58,7 @@ def define(flags: FlagValues) -> None:
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
     kinds = [kind for kind in _IDLE_FLAGS if flags[kind].value]
-    if len(kinds) != 1 or len(paths := flags[kinds[0]].value) > 2:
+    if len(kinds) != 1 or len(paths := getattr(flags, kinds[0])) > 2:
         raise InputError(
             "Give one of --scores, --lists and --predictions: once, or twice for before and after."
         )

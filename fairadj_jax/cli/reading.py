@@ -39,7 +39,7 @@ def define_reading(flags: FlagValues) -> None:
 
 def reading_from(flags: FlagValues) -> ReadOptions:
     names = [field.name for field in dataclasses.fields(ReadOptions)]
-    return ReadOptions(**{name: flags[name].value for name in names if name in flags})
+    return ReadOptions(**{name: getattr(flags, name) for name in names if name in flags})
 
 
 def nodes_from(flags: FlagValues) -> str:

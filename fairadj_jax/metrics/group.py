@@ -94,7 +94,7 @@ def group_metrics(
     num_classes = int(seen) if probabilities is None else probabilities.shape[1]
     by_group = confusion_by_group(labels, predictions, groups, groups.max(initial=0) + 1, num_classes)
     overall = confusion_by_group(labels, predictions, np.zeros_like(groups), 1, num_classes)[0]
-    figures = {
+    figures: dict[str, np.ndarray | float] = {
         **utility(overall),
         "auc": np.nan if probabilities is None else classifier_auc(labels, probabilities),
         **group_gaps(by_group[by_group.any(axis=(1, 2))], positive),

@@ -1,6 +1,7 @@
 """Measures of per-user ranked lists, given as rows that are sorted by list and then by rank."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -69,7 +70,7 @@ class ServedLists:
         target_mix: np.ndarray,
     ) -> None:
         self._sources, self._targets = np.ascontiguousarray(entries.T, np.int64)
-        self._groups, self._names, self._target_mix = groups, group_names, target_mix
+        self._groups, self._names, self._target_mix = groups, np.array(group_names, object), target_mix
         has_list, is_shown = (np.bincount(ends, minlength=len(groups)) > 0 for ends in entries.T)
         roles = np.where(groups >= 0, 2 * has_list + candidates, -1)
         self._pools = [roles == role for role in (1, 2, 3)]
@@ -94,7 +95,7 @@ class ServedLists:
     def sample(self) -> Sample:
         return Sample(self._groups, self._sources[:, None], self._pools, self._tallies, self._measures)
 
-    def tables(self, min_cell: int) -> dict[str, list[dict[str, object]]]:
+    def tables(self, min_cell: int) -> dict[str, list[dict[str, Any]]]:
         """How each group fares as a target, and as a source."""
         totals = totals_of(self._tallies(self._groups))
         places, exposure = (totals[name][:, :-1].sum(axis=0) for name in ("places", "attention"))
@@ -164,16 +165,14 @@ class ServedLists:
         credit, with_links = (totals[name].sum(axis=-1) for name in ("credit", "with_links"))
         recalls = ratio(credit, with_links)[..., None, served]
         return {
-            "exposure_gap": Gap(relative, expected, [self._names[group] for group in offered]),
+            "exposure_gap": Gap(relative, expected, self._names[offered].tolist()),
             "inter_share": Level(inter_share, self._lists.sum()),
             "inter_share_gap": Gap(
                 inter_and_blind[..., served, :], self._lists[served, None], ("served", "blind")
             ),
             "ndkl": Level(ratio(ndkl, ndkl_lists), np.rint(ndkl_lists), np.inf, is_bias=True),
             "recall": Level(ratio(credit.sum(axis=-1), with_links.sum(axis=-1)), with_links.sum(axis=-1)),
-            "recall_gap": Gap(
-                recalls, with_links[..., None, served], [self._names[group] for group in served]
-            ),
+            "recall_gap": Gap(recalls, with_links[..., None, served], self._names[served].tolist()),
         }
 
 

@@ -5,6 +5,7 @@ unordered pair of groups, and pairs with an end of unknown group fall in one mor
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -44,12 +45,12 @@ class ScoredPairs:
         self._part_cells = (2 * labels + (scores >= threshold)) * (len(self._parts) + 1)
         self._score_range = float(np.ptp(scores))
         self._totals = totals_of(self._tallies(self._groups))
-        self._partitions = self._find_partitions(self._totals["counts"].any(axis=(0, 1))[:-1])
+        self._partitions = self._find_partitions(self._totals["counts"].sum(axis=(0, 1))[:-1] > 0)
 
     def sample(self) -> Sample:
         return Sample(self._groups, self._ends, [self._groups >= 0], self._tallies, self._measures)
 
-    def table(self, min_cell: int) -> list[dict[str, object]]:
+    def table(self, min_cell: int) -> list[dict[str, Any]]:
         """A row for intra pairs, for inter pairs, and for each pair of groups that occurs."""
         rows = []
         for partition in ("mixed", "subgroup"):
@@ -79,7 +80,7 @@ class ScoredPairs:
         return {
             "mixed": (PAIR_KINDS, sparse.csc_array(np.eye(2)[self._kind_of[:-1]])),
             "group": (
-                [self._names[group] for group in np.flatnonzero(present)],
+                [self._names[group] for group in np.flatnonzero(present).tolist()],
                 sparse.csc_array(ends_in[:, present]),
             ),
             "subgroup": (
