@@ -58,6 +58,7 @@ VARIANTS = {
     "hash comments": lambda text: '# Made today, by "me\n# and others\n' + text,
     "percent comments": lambda text: "% sym unweighted\n% 4 4 4\n" + text,
     "title": lambda text: "Our club in 2024\n\n" + text,
+    "title with a comma": lambda text: "Our club, in 2024\n" + text,
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     "pandas index": lambda text: frame(text).to_csv(),
     "all quoted": lambda text: frame(text).to_csv(index=False, quoting=1),
@@ -122,6 +123,27 @@ def test_nodes_are_row_numbers_without_an_id_column(tmp_path):
     graph = read(tmp_path, "0 1\n1 2\n3 0\n", "gender,age\nF,30\nM,41\nM,52\nF,63\n")
     assert group_of(graph) == {"0": "F", "1": "M", "2": "M", "3": "F"}
     assert graph.edges.tolist() == [[0, 1], [0, 3], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "1\t2\n2 3\n4\t 1 \n",
+        "4 3\n1 2\n2 3\n4 1\n",
+        "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 3\n2 1\n3 2\n4 1\n",
+        "1 2 {}\n2 3 {'weight': 2}\n4 1 {}\n",
+        "0,1\n1,2\n2,3\n4,1\n",
+    ],
+)
+def test_edge_lists_of_other_programs(tmp_path, edges):
+    assert read(tmp_path, edges, "id,gender\n1,F\n2,M\n3,F\n4,M\n").edges.tolist() == [[0, 1], [0, 3], [1, 2]]
+
+
+def test_a_ranking_is_not_silently_taken_for_the_ids(tmp_path, caplog):
+    edges = "0,2\n1,2\n2,3\n"
+    assert group_of(read(tmp_path, edges, "gender,rank\nF,2\nM,4\nF,3\nM,1\n"))["0"] == "F"
+    read(tmp_path, edges, "gender,rank\nF,2\nM,0\nF,3\nM,1\n")
+    assert "taken from 'rank'. For row numbers, pass node_id=none" in caplog.text
 
 
 def test_whatever_is_merged_or_dropped_is_counted(tmp_path, caplog):

@@ -145,7 +145,7 @@ def _read_column(
     doubtful = [name for name in kept if is_missing(name) or value_key(name) in _LIKELY_UNKNOWN]
     if "0" in kept and len(kept) > 2 and ("1" not in kept or np.bincount(codes + 1)[1:].argmin() == 0):
         doubtful.append("0")
-    if doubtful and len(kept) > 2:
+    if doubtful and (len(kept) > 2 or np.isnan(to_number(doubtful[0]))):
         notice(
             f"{where}: {listing(doubtful)} counts as a group. "
             f"If it means unknown, pass {prefix}unknown_groups={','.join(doubtful)}."

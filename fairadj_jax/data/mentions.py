@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from fairadj_jax.data.ends import PAIR_NAMES, pair_columns, with_settled_header
 from fairadj_jax.data.ids import NOT_FOUND, NodeIndex
-from fairadj_jax.data.nodes import ID_NAMES, PAIR_NAMES, pair_columns, with_settled_header
+from fairadj_jax.data.nodes import ID_NAMES
 from fairadj_jax.data.tables import Table, TableSource, read_table
 from fairadj_jax.data.tables.read import is_table_source
 from fairadj_jax.data.tables.table import is_unnamed

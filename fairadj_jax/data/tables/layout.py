@@ -74,17 +74,20 @@ def sniff(lines: Sequence[str]) -> tuple[str, list[Record]]:
         return declared[1], _sample(lines[1:], declared[1], 2)
     uncommented = [line for line in lines if not line.startswith(("#", "%"))] or lines
 
-    def merit(separator: str) -> tuple[float, int]:
+    def evenness(separator: str) -> float:
         rows = [cells for _, cells in _sample(uncommented, separator, 1) if not is_blank(cells)]
         width = _usual_width(rows)
         if width < 2:
-            return 0, 0
+            return 0
         # A title may stand above the table, so the last rows count most.
-        evenness = sum(rank for rank, cells in enumerate(rows, 1) if len(cells) == width)
-        share = evenness / (len(rows) * (len(rows) + 1) / 2)
-        return (min(share, 0.4) if separator == SPACES else share), -_SEPARATORS.index(separator)
+        even = sum(rank for rank, cells in enumerate(rows, 1) if len(cells) == width)
+        return even / (len(rows) * (len(rows) + 1) / 2)
 
-    separator = max((",", *_SEPARATORS), key=merit)
+    shares = {separator: evenness(separator) for separator in _SEPARATORS}
+    # Spaces also stand inside cells, so they count for less, except in a file that mixes them with tabs.
+    if not (shares[SPACES] == 1 and 0 < shares["\t"] < 1):
+        shares[SPACES] = min(shares[SPACES], 0.4)
+    separator = max(shares, key=shares.__getitem__) if any(shares.values()) else ","
     return separator, _sample(lines, separator, 1)
 
 
@@ -125,6 +128,8 @@ def find_layout(sample: Sequence[Record], expect: Collection[str], header: bool 
     filled = [(line, cells) for line, cells in sample if not is_blank(cells)]
     width = _usual_width([cells for _, cells in filled if not is_comment(cells, len(cells))])
     rows = [(line, cells) for line, cells in filled if not is_comment(cells, width)]
+    if rows and filled[0][1][0].startswith("%%MatrixMarket"):
+        del rows[0]  # The size of the matrix.
     if not rows:
         raise InputError(f"{name} is empty.")
     expected = {name_key(word) for word in expect if not is_number(word)}
@@ -155,8 +160,9 @@ def _find_header(
     for row, (line, cells) in enumerate(rows[:_HEADER_WITHIN]):
         last_gap = max((blank for blank in blank_lines if blank < line), default=0)
         under_titles = all(number < last_gap or _may_be_title(above, width) for number, above in rows[:row])
-        if under_titles and len(cells) >= max(width - 1, min(width, 2)):
-            named = len(expected.intersection(map(name_key, cells)))
+        named = len(expected.intersection(map(name_key, cells)))
+        under_words = named > 1 and not any(is_number(above[0]) for _, above in rows[:row])
+        if (under_titles or under_words) and len(cells) >= max(width - 1, min(width, 2)):
             below = [cells for _, cells in rows[row + 1 : row + _HEADER_WITHIN] if len(cells) == width]
             if named or _stands_out(cells, below, first=row == 0):
                 merits[row] = (named, sum(map(bool, cells)))
