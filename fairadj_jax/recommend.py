@@ -55,7 +55,7 @@ def top_links(
         lists, targets = _candidates(logits, k, graph.groups, floors)
         kept = rerank(lists, graph.groups[targets], floors, k)
         lists, targets = lists[kept.rows], targets[kept.rows]
-        short += len(block) - np.count_nonzero(kept.ranks == k)
+        short += len(block) - int((kept.ranks == k).sum())
         unmet += kept.unmet
         yield {
             "source": graph.node_ids[block[lists]],

@@ -109,7 +109,7 @@ def from_networkx(
     nodes = {_NODE: list(text.values())} | _columns_of(data for _, data in graph.nodes(data=True))
     read, found = _read(edges, nodes, options | {"node_id": _NODE})
     ids = np.fromiter(text, object, len(text))[found.table.lines]
-    is_integer = all(isinstance(node, int | np.integer) and abs(node) < 2**63 for node in text)
+    is_integer = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in text)
     return dataclasses.replace(
         read, name=graph.name or "custom", node_ids=ids.astype(np.int64) if is_integer else ids
     )

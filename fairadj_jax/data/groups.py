@@ -48,7 +48,9 @@ def read_groups(
         unknown_groups: codes that mean an unknown group, as an empty cell does; `year:0` for one column.
         prefix: what messages put before the name of an option.
     """
-    names = [sensitive] if isinstance(sensitive, str | int) else list(sensitive or [None])
+    names: list[str | None] = (
+        [sensitive] if isinstance(sensitive, str | int) else [*(sensitive or ())] or [None]
+    )
     if len(names) > 1 and (whole := table.find(None, [",".join(map(str, names))])) and "," in whole:
         names = [whole]  # One name with a comma in it, which the command line has split.
     columns = tuple(dict.fromkeys(table.require(name, (), f"{prefix}sensitive") for name in names))

@@ -68,7 +68,7 @@ class Source:
 
     def sha256(self) -> str:
         with self.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
     @contextlib.contextmanager
     def open_text(self, encoding: str) -> Iterator[TextIO]:
