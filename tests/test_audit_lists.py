@@ -152,3 +152,10 @@ def test_k_cuts_longer_lists(clean):
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         audit(**options)
+
+
+def test_users_of_unknown_group_still_give_the_exposure():
+    found = audit(
+        LISTS[with_groups(LISTS, PEOPLE)["first"] == "X"], reading=ReadOptions(unknown_groups=["X"])
+    )
+    assert values(found)["exposure_gap"] > 0 and np.isnan(values(found)["inter_share_gap"])

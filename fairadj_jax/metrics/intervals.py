@@ -137,8 +137,8 @@ def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float])
 
 
 def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Figure:
-    if isinstance(measure, Gap) and len(measure.parts) < 2:
-        return Figure(note="undefined: there is only one side to compare")
+    if isinstance(measure, Gap) and (len(measure.parts) < 2 or not measure.values.size):
+        return Figure(note="undefined: there are no two sides to compare")
     large = np.broadcast_to(measure.sizes >= min_cell, measure.values.shape)
     if not (large.all() and np.isfinite(measure.values).all()):
         note = (
