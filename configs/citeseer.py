@@ -11,6 +11,6 @@ from fairadj_jax.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.data.name = "citeseer"
-    config.fair.tuned.edges = 150.0
+    config.fair.tuned.edges = 30.0
     config.fair.tuned.all = 5.0
     return config

@@ -12,5 +12,4 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.name = "demo"
     config.baseline = "vgae"
-    config.fair.pairs = "edges"
     return config

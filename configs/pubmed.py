@@ -11,4 +11,5 @@ from fairadj_jax.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.data.name = "pubmed"
+    config.fair.tuned.edges = 150.0  # Tuned with data.features=none.
     return config

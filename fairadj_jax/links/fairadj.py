@@ -25,8 +25,7 @@ from fairadj_jax.trial import Trial
 MAX_DENSE_NODES = 6000
 # A step of unset size changes the weights by at most this share of their norm.
 _LONGEST_STEP = 0.02
-# Under this share of the weight moved, the gaps are VGAE's.
-_NEXT_TO_NOTHING = 0.01
+_LITTLE_MOVED = 0.02
 
 
 class FairAdj(Autoencoder):
@@ -111,10 +110,11 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
         _dense_entries(np.asarray(weights), np.asarray(initial)) if dense else adjacency.exported(weights)
     )
     facts = {"weight_moved": learned.moved(), "entries_added": len(learned.rows) - adjacency.matrix.nnz}
-    if config.fair.steps and learned.moved() < _NEXT_TO_NOTHING:
+    losses = fitted.history["fairness_loss"]
+    if config.fair.steps and learned.moved() < _LITTLE_MOVED and losses[-1] > losses.max() / 4:
         notice(
-            f"The fairness phase changed next to nothing (under {_NEXT_TO_NOTHING:.0%} of the weight moved), "
-            "so this is VGAE in disguise. Raise fair.step_size, or try the other fair.pairs."
+            f"The fairness phase changed next to nothing: under {_LITTLE_MOVED:.0%} of the weight moved and "
+            "most of the gap is left, so this is VGAE in disguise. Raise fair.step_size, or change fair.pairs."
         )
     return dataclasses.replace(fitted, adjacency=learned, facts={**fitted.facts, **facts})
 
