@@ -155,7 +155,7 @@ def test_mistakes_are_named(options, message):
 
 
 def test_users_of_unknown_group_still_give_the_exposure():
-    found = audit(
-        LISTS[with_groups(LISTS, PEOPLE)["first"] == "X"], reading=ReadOptions(unknown_groups=["X"])
-    )
-    assert values(found)["exposure_gap"] > 0 and np.isnan(values(found)["inter_share_gap"])
+    lists = made_up_lists(PEOPLE, bias=0)
+    unknown_users = lists[with_groups(lists, PEOPLE)["first"] == "X"]
+    found = values(audit(unknown_users, reading=ReadOptions(unknown_groups=["X"])))
+    assert found["exposure_gap"] > 0 and np.isnan(found["inter_share_gap"])
