@@ -14,6 +14,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m paper", description=__doc__)
     steps = [*PARTS, "write"]
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"{', '.join(steps)}; by default all")
+    parser.add_argument("--presets", type=lambda text: text.split(","), help="only these, as in cora,unc28")
     parser.add_argument("--workdir", type=Path, default=Path("runs/paper"), help="the sweep's folder")
     parser.add_argument("--docs", type=Path, default=Path("docs"), help="where results.md and figures/ go")
     options = parser.parse_args()
@@ -26,7 +27,8 @@ def main() -> int:
 
                 write_results(options.workdir, options.docs)
             else:
-                plan = plan_sweep(None, {}, PARTS[step])
+                grids = [g for g in PARTS[step] if not options.presets or g["preset"][0] in options.presets]
+                plan = plan_sweep(None, {}, grids)
                 run_sweep(plan, options.workdir, announce=lambda line: print(line, file=sys.stderr))
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
