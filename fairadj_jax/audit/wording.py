@@ -64,7 +64,7 @@ WORDS = {
     ),
     "inter_share": Words("Share of recommendations that cross groups"),
     "inter_share_gap": Words(
-        "Distance of that share from a blind choice",
+        "Gap in crossing groups, against a blind choice",
         "For users of {group}, {0} cross groups more often than {1}",
     ),
     "ndkl": Words(
@@ -73,7 +73,7 @@ WORDS = {
     ),
     "recall": Words("Share of a user's true links that are listed"),
     "recall_gap": Words(
-        "Gap in that share", "Users of {0} are shown more of their true links than users of {1}"
+        "Gap in true links listed", "Users of {0} are shown more of their true links than users of {1}"
     ),
     "accuracy": Words("Accuracy"),
     "macro_f1": Words("Macro F1"),
