@@ -1,4 +1,4 @@
-"""The evidence lower bound, and FairAdj's fairness loss."""
+"""The evidence lower bound, and the fairness losses."""
 
 import chex
 import jax
@@ -8,6 +8,10 @@ from jax import Array
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.pairwise import all_pairs_loss, sampled_pairs_loss
 from fairadj_jax.ops.propagate import edge_logits, propagate
+
+# Where `distribution_gap` compares, in standard deviations, and how sharp its steps are.
+_THRESHOLDS = (-1.5, -0.75, 0.0, 0.75, 1.5)
+_SHARPNESS = 4
 
 
 def kl_to_prior(mean: Array, log_std: Array) -> Array:
@@ -58,6 +62,18 @@ def logit_gap_on_all_pairs(latent: Array, groups: Array, num_groups: int) -> Arr
 def logit_gap_on_edges(support: Support, contrast: Array, latent: Array) -> Array:
     """The same gap on the support. `contrast` is 1/count on intra entries and −1/count on inter ones."""
     return jnp.sum(latent * propagate(support, contrast, latent))
+
+
+def distribution_gap(logits: Array, intra: Array, inter: Array) -> Array:
+    """A smooth, squared distance between the intra and the inter logits' distribution functions.
+
+    The logits are standardised first, so shrinking them gains nothing. It is 0 if either kind is absent.
+    """
+    chex.assert_equal_shape([logits, intra, inter])
+    standard = (logits - jnp.mean(logits)) / jnp.sqrt(jnp.var(logits) + 1e-6)
+    above = jax.nn.sigmoid(_SHARPNESS * (standard[None, :] - jnp.array(_THRESHOLDS)[:, None]))
+    contrast = intra / jnp.maximum(jnp.sum(intra), 1) - inter / jnp.maximum(jnp.sum(inter), 1)
+    return jnp.where(jnp.any(intra) & jnp.any(inter), 2 * jnp.sum((above @ contrast) ** 2), 0)
 
 
 @jax.custom_jvp

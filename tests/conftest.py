@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,12 @@ from fairadj_jax.cli import main
 
 # Read when JAX is first imported, here and in the processes that tests start.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+# A compilation cache of the tests' own, which their workers and child processes share.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    _compilations = tempfile.TemporaryDirectory(prefix="fairadj-tests-")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compilations.name
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+    os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(2**32)  # With a limit, JAX locks the folder.
 if os.environ.get("FAIRADJ_DATA_DIR"):
     os.environ["FAIRADJ_DATA_DIR"] = str(Path(os.environ["FAIRADJ_DATA_DIR"]).resolve())
 

@@ -32,22 +32,21 @@ def define(flags: FlagValues) -> None:
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
     config = config_from(flags)
-    baseline = (
-        None if config.baseline in (None, config.method) else override(config, {"method": config.baseline})
-    )
+    baseline = _baseline_of(config)
     task = experiment.load_task(config)
     path = Path(flags.workdir) if flags.workdir else experiment.default_folder(config, task)
 
     folders = {config.method: _train(config, task, path)}
     if baseline is not None:
         folders[baseline.method] = _train(baseline, task, path / f"baseline_{baseline.method}")
-    if folders[config.method] is None:
-        return 0  # Another process of this run prints the results.
+    from fairadj_jax import devices
+
+    if not devices.is_leader():
+        return 0
 
     splits = {
         method: [folder.split_metrics(index) for index in range(config.num_splits)]
         for method, folder in folders.items()
-        if folder is not None
     }
     if flags.json:
         own = splits[config.method]
@@ -59,8 +58,14 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     return 0
 
 
-def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder | None:
-    """The folder, in the process that wrote it."""
+def _baseline_of(config: ConfigDict) -> ConfigDict | None:
+    if config.baseline in (None, config.method):
+        return None
+    no_budget = {f"budget.{key}": None for key in config.get("budget", ())}
+    return override(config, {"method": config.baseline, **no_budget})
+
+
+def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder:
     fractions: dict[int, float] = {}
     with progress_bar(config.method) as show:
 
@@ -68,8 +73,7 @@ def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder |
             fractions[index] = fraction
             show(sum(list(fractions.values())) / config.num_splits)
 
-        folder = experiment.run(config, task, path, progress)
-    return None if config.devices.process_id else folder
+        return experiment.run(config, task, path, progress)
 
 
 def _print_metrics(config: ConfigDict, splits: Mapping[str, list[dict[str, float]]]) -> None:
@@ -97,9 +101,15 @@ def _remarks(config: ConfigDict, folder: RunFolder) -> list[str]:
         "loss": "The reconstruction loss was the {loss} one.",
         "weight_moved": "The fairness phases moved {weight_moved:.1%} of the edge weight.",
         "entries_added": "The projection added {entries_added:,} entries to the graph.",
-        "budget": "{budget}",
+        "penalty": "The fairness knob was plus.penalty={penalty:g}.",
     }
     remarks = [sentence.format(**facts) for key, sentence in sentences.items() if facts.get(key)]
+    if budget := facts.get("budget"):
+        met = sum(folder.split_facts(index)["budget"]["met"] for index in range(config.num_splits))
+        remarks.append(
+            f"The budget {budget['metric']} ≤ {budget['limit']:g} was met on validation edges in {met} of "
+            f"{config.num_splits} splits."
+        )
     if config.data.get("test_fraction") == 0:
         remarks.append("No edge was held out, so there is nothing to measure.")
     return [*remarks, f"Run folder: {folder.path}"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from fairadj_jax.config.reading import READING_SETTINGS
 from fairadj_jax.config.setting import Setting
+from fairadj_jax.errors import InputError
 from fairadj_jax.metrics.dyadic import LINK_METRICS
 
 _PAPER = {
@@ -16,7 +17,7 @@ _PAPER = {
 }
 _METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
     "fairadj": {},
-    "fairadj_plus": {"model.hidden": 64, "model.latent": 32, "fair.steps": 5},
+    "fairadj_plus": {"model.hidden": 64, "model.latent": 32, "fair.steps": 3},
     "vgae": {},
     "adversarial": {"utility.learning_rate": 0.001},
     "node2vec": {},
@@ -56,11 +57,15 @@ SETTINGS = READING_SETTINGS | {
     "fair.support": Setting(
         str, "edges", "`all` lets the projection add entries, as the authors' does.", choices=("edges", "all")
     ),
-    "plus.penalty": Setting(float, 1.0, "FairAdj+'s fairness knob; 0 is none.", at_least=0),
+    "plus.penalty": Setting(float, 2.0, "FairAdj+'s fairness knob; 0 is none.", at_least=0),
     "plus.criterion": Setting(
-        str, "error_rates", "What FairAdj+ equalises.", choices=("error_rates", "parity")
+        str,
+        None,
+        "What FairAdj+ equalises. Unset: error rates, unless the budget needs parity.",
+        choices=("error_rates", "parity"),
     ),
-    "plus.dropout": Setting(float, 0.3, "The share of features hidden at each step.", at_least=0, below=1),
+    "plus.common_neighbours": Setting(bool, True, "Whether FairAdj+'s scores count common neighbours."),
+    "plus.dropout": Setting(float, 0.5, "The share of features hidden at each step.", at_least=0, below=1),
     "budget.metric": Setting(
         str, None, "FairAdj+ chooses its knob to keep this gap in bounds.", choices=LINK_METRICS[2:]
     ),
@@ -80,5 +85,15 @@ SETTINGS = READING_SETTINGS | {
 
 def late_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values for the placeholders, which depend on other settings and so wait for the overrides."""
+    if (values["budget.metric"] is None) != (values["budget.limit"] is None):
+        raise InputError("A budget needs both budget.metric and budget.limit.")
+    if values["budget.metric"] is not None and values["method"] != "fairadj_plus":
+        raise InputError(f"A budget needs method=fairadj_plus, not {values['method']}.")
+    # Only parity can close a gap that is taken over all pairs.
+    criterion = "parity" if values["budget.metric"] in ("dp_gap", "rank_dp_gap") else "error_rates"
     tuned_step = values[f"fair.tuned.{values['fair.support']}"]
-    return _PAPER | {"fair.step_size": tuned_step} | _METHOD_DEFAULTS[values["method"]]
+    return (
+        _PAPER
+        | {"fair.step_size": tuned_step, "plus.criterion": criterion}
+        | _METHOD_DEFAULTS[values["method"]]
+    )

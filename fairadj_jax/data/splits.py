@@ -36,6 +36,20 @@ def validation_split(graph: Graph, split: Split, fraction: float, seed: int, ind
     return _hold_out(split.train, taken, fraction, "validation", seed, index)
 
 
+def hold_out_validation(train: Graph, fraction: float, seed: int) -> Split:
+    """For a method that tunes itself. It knows `train` alone, so a non-edge here may be a test edge."""
+    return _hold_out(train, train.edges, fraction, "validation", seed, 0)
+
+
+def uniform_non_edges(graph: Graph, count: int, seed: int) -> np.ndarray:
+    """[count, 2] pairs to train on, drawn with replacement."""
+    num_free = math.comb(graph.num_nodes, 2) - graph.num_edges
+    if num_free == 0:
+        raise InputError("The graph is complete, so there are no non-edges to learn from.")
+    ranks = np.sort(np.random.default_rng(seed).integers(num_free, size=count))
+    return _free_pairs(ranks, graph.edges, graph.num_nodes).astype(np.int32)
+
+
 def _hold_out(graph: Graph, taken: np.ndarray, fraction: float, purpose: str, seed: int, index: int) -> Split:
     if fraction == 0:
         return Split(graph, np.zeros((0, 2), np.int32), np.zeros(0, bool))

@@ -36,6 +36,13 @@ class Adjacency:
         intra, inter = (kind / np.float32(max(kind.sum(), 1)) for kind in (self.intra, self.inter))
         return self.layout.spread(intra - inter)
 
+    def edge_ids(self) -> Array:
+        """Each entry's position in the graph's edges. A self-loop's is one past the end."""
+        ids = np.full(len(self.rows), np.count_nonzero(self.rows < self.cols), np.int32)
+        upper, lower = np.flatnonzero(self.rows < self.cols), np.flatnonzero(self.rows > self.cols)
+        ids[upper] = ids[lower[np.argsort(self.cols[lower], kind="stable")]] = np.arange(len(upper))
+        return self.layout.spread(ids)
+
     def require_both_kinds(self, needed_by: str, remedy: str) -> None:
         for kind, entries in (("intra", self.intra & (self.rows != self.cols)), ("inter", self.inter)):
             if not entries.any():

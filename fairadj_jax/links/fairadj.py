@@ -114,7 +114,7 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     if config.fair.steps and learned.moved() < _LITTLE_MOVED and losses[-1] > losses.max() / 4:
         notice(
             f"The fairness phase changed next to nothing: under {_LITTLE_MOVED:.0%} of the weight moved and "
-            "most of the gap is left, so this is VGAE in disguise. Raise fair.step_size, or change fair.pairs."
+            "most of the gap is left, so this is VGAE in disguise. Raise fair.step_size or change fair.pairs."
         )
     return dataclasses.replace(fitted, adjacency=learned, facts={**fitted.facts, **facts})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,14 +54,12 @@ class Fitted:
         return special.expit(self.logits(pairs))
 
     def logits(self, pairs: np.ndarray) -> np.ndarray:
-        logits = np.empty(len(pairs))
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            sources, targets = pairs[start : start + _PAIRS_AT_ONCE].T
-            block = np.einsum("pd,pd->p", self._scaled(sources), self.embeddings[targets])
-            if self.neighbourhoods is not None:
-                overlap = (self.neighbourhoods[sources] * self.neighbourhoods[targets]).sum(axis=1)
-                block += self.overlap_weight * np.log1p(overlap)
-            logits[start : start + _PAIRS_AT_ONCE] = block + self.bias
+        def dots(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+            return np.einsum("pd,pd->p", self._scaled(sources), self.embeddings[targets])
+
+        logits = _in_blocks(dots, pairs) + self.bias
+        if self.neighbourhoods is not None:
+            logits += self.overlap_weight * log_overlaps(self.neighbourhoods, pairs)
         return logits
 
     def logits_from(self, sources: np.ndarray) -> np.ndarray:
@@ -111,3 +109,15 @@ class Fitted:
     def _scaled(self, nodes: np.ndarray) -> np.ndarray:
         embeddings = self.embeddings[nodes].astype(np.float64)
         return embeddings if self.scale is None else embeddings * self.scale
+
+
+def log_overlaps(neighbourhoods: sparse.csr_array, pairs: np.ndarray) -> np.ndarray:
+    """log(1 + n_u·n_v): [P, 2] -> [P]."""
+    return np.log1p(_in_blocks(lambda u, v: (neighbourhoods[u] * neighbourhoods[v]).sum(axis=1), pairs))
+
+
+def _in_blocks(of_ends: Callable[[np.ndarray, np.ndarray], np.ndarray], pairs: np.ndarray) -> np.ndarray:
+    values = np.empty(len(pairs))
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        values[start : start + _PAIRS_AT_ONCE] = of_ends(*pairs[start : start + _PAIRS_AT_ONCE].T)
+    return values

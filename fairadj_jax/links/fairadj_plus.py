@@ -1,0 +1,188 @@
+"""FairAdj+: FairAdj's alternation, with a stronger predictor and one loss for both phases.
+
+The loss is cross-entropy on a batch of hidden edges and non-edges, plus a penalty on the distance between
+intra and inter scores. The network descends it with Adam, and the edge weights by mirror descent.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jax import Array
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax import alternate
+from fairadj_jax.alternate import FairnessLoss, State
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.autoencoder import named_arrays, static
+from fairadj_jax.links.budget import fit_within_budget
+from fairadj_jax.links.examples import Examples, edges_and_non_edges
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.overlap import weighted_neighbourhoods
+from fairadj_jax.losses import distribution_gap
+from fairadj_jax.models.skip_gcn import SkipGCN
+from fairadj_jax.ops.draws import uniform
+from fairadj_jax.ops.features import Features, unit_rows
+from fairadj_jax.ops.graph import Support
+from fairadj_jax.ops.propagate import normalise_rows, propagate, row_sums, take
+from fairadj_jax.training import Schedule, train
+from fairadj_jax.trial import Trial
+
+# A batch draws this share of the edges, until it is large enough to measure a gap and to reach each node.
+_BATCH_SHARE = 0.6
+_AMPLE_BATCH = 8192
+# The typical change of an edge's log weight in one fairness step, and the largest.
+_WEIGHT_STEP, _LARGEST_WEIGHT_STEP = 0.05, 0.15
+
+
+class FairAdjPlus(struct.PyTreeNode):
+    """`edge_ids` gives each entry's position in `edges`; a self-loop's is one past the end."""
+
+    support: Support
+    edge_ids: Array
+    features: Features | None
+    edges: Examples
+    non_edges: Examples
+    learning_rate: float
+    total_steps: int
+    penalty: float
+    dropout: float
+    model: SkipGCN = static()
+    batch: int = static()
+    parity: bool = static()
+
+    def init_params(self, key: Array) -> Any:
+        return self.model.init(key, self.features, method=SkipGCN.embed)
+
+    def optimizer(self) -> optax.GradientTransformation:
+        # optax's own cosine schedule cannot take a traced length.
+        return optax.adam(
+            lambda step: self.learning_rate * (1 + jnp.cos(jnp.pi * step / self.total_steps)) / 2
+        )
+
+    def encode(self, params: Any, embedded: Array, weights: Array, visible: Array) -> Array:
+        """Embeddings from the visible entries. With uniform weights, Â is the symmetric normalisation."""
+        visible = visible.astype(weights.dtype)
+        stochastic = normalise_rows(self.support, weights * visible)
+        root_degrees = jnp.sqrt(row_sums(self.support, visible))[:, None]
+
+        def aggregate(signal: Array) -> Array:
+            return root_degrees * propagate(self.support, stochastic, signal / root_degrees)
+
+        return self.model.apply(params, aggregate, embedded, method=SkipGCN.encode)
+
+    def embed_with_dropout(self, params: Any, key: Array) -> Array:
+        def drop(values: Array, shape: tuple[int, ...]) -> Array:
+            return values * (uniform(key, shape) >= self.dropout) / (1 - self.dropout)
+
+        embed = partial(self.model.apply, params, method=SkipGCN.embed)
+        if self.features is None:
+            return drop(embed(None), (self.model.inputs, 1))
+        return embed(self.features.replace(values=drop(self.features.values, self.features.values.shape)))
+
+    def losses(self, params: Any, weights: Array, key: Array) -> tuple[Array, Array]:
+        """Cross-entropy and the gap, on one batch. Its edges pass no messages, just as new links cannot."""
+        edges_key, non_edges_key, dropout_key = jax.random.split(key, 3)
+        drawn = jax.random.randint(edges_key, (self.batch,), 0, len(self.edges))
+        others = jax.random.randint(non_edges_key, (self.batch,), 0, len(self.non_edges))
+        pairs = self.edges.at(drawn).followed_by(self.non_edges.at(others))
+        shown = jnp.ones(len(self.edges) + 1, bool).at[drawn].set(False)
+        visible = take(shown, self.edge_ids) & self.support.chunks.filled
+
+        latent = self.encode(params, self.embed_with_dropout(params, dropout_key), weights, visible)
+        ends = take(latent, pairs.sources), take(latent, pairs.targets)
+        logits = self.model.apply(params, *ends, pairs.overlaps, method=SkipGCN.decode)
+        labels = jnp.arange(2 * self.batch) < self.batch
+        # Parity compares all pairs at once; equal error rates compare the links, then the non-links.
+        strata = (
+            column.reshape(1 if self.parity else 2, -1) for column in (logits, pairs.intra, pairs.inter)
+        )
+        gap = jnp.sum(jax.vmap(distribution_gap)(*strata))
+        return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, labels)), gap
+
+    def loss(self, params: Any, weights: Array, key: Array) -> Array:
+        cross_entropy, gap = self.losses(params, weights, key)
+        return cross_entropy + self.penalty * gap
+
+    def utility_loss(self, params: Any, state: State) -> Array:
+        return self.loss(params, state.weights, state.step_key)
+
+    def fairness_loss(self, params: Any) -> FairnessLoss:
+        return partial(self.loss, params)
+
+    def descend(self, weights: Array, loss: Array, gradient: Array) -> Array:
+        """A multiplicative step, scaled by the gradient's own size so that it suits any graph."""
+        slopes = weights * gradient
+        typical = jnp.sqrt(jnp.sum(slopes**2) / jnp.sum(self.support.chunks.filled))
+        step = _WEIGHT_STEP * slopes / jnp.where(typical > 0, typical, 1)
+        step = jnp.clip(step, -_LARGEST_WEIGHT_STEP, _LARGEST_WEIGHT_STEP)
+        return normalise_rows(self.support, weights * jnp.exp(-step))
+
+    def monitor(self, state: State) -> dict[str, Array]:
+        cross_entropy, gap = self.losses(state.params, state.weights, state.key)
+        return {"utility_loss": cross_entropy, "fairness_loss": gap}
+
+
+def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+    if config.budget.metric is not None:
+        return fit_within_budget(partial(_trainer, config=config), graph, config, trial)
+    return _trainer(graph, trial, config)(config.plus.penalty, trial)
+
+
+def _trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[float, Trial], Fitted]:
+    """Prepare the graph once, for training at any number of penalties."""
+    adjacency = Adjacency(graph, trial.mesh)
+    neighbourhoods = weighted_neighbourhoods(graph) if config.plus.common_neighbours else None
+    features = None if graph.features is None else unit_rows(graph.features)
+    parity = config.plus.criterion == "parity"
+    objective = FairAdjPlus(
+        adjacency.layout.support,
+        adjacency.edge_ids(),
+        features,
+        *edges_and_non_edges(graph, neighbourhoods, trial.seed),
+        learning_rate=config.utility.learning_rate,
+        total_steps=config.rounds * config.utility.steps,
+        penalty=0.0,
+        dropout=config.plus.dropout,
+        model=SkipGCN(
+            graph.num_nodes if features is None else features.width, config.model.hidden, config.model.latent
+        ),
+        batch=max(1, min(int(_BATCH_SHARE * graph.num_edges), max(_AMPLE_BATCH, graph.num_nodes))),
+        parity=parity,
+    )
+    schedule = Schedule(config.rounds, config.utility.steps, config.fair.steps, "plus.penalty", 25)
+
+    def train_at(penalty: float, trial: Trial) -> Fitted:
+        if penalty and not parity:
+            adjacency.require_both_kinds("plus.criterion=error_rates", "Use plus.criterion=parity.")
+        state, history = train(
+            objective.replace(penalty=penalty), adjacency.initial_weights(), schedule, trial
+        )
+        signs, bias, overlap_weight = objective.model.apply(state.params, method=SkipGCN.decoder)
+        learned = adjacency.exported(state.weights)
+        return Fitted(
+            np.asarray(_embeddings(objective, state)),
+            scale=signs,
+            bias=float(bias),
+            neighbourhoods=neighbourhoods,
+            overlap_weight=float(overlap_weight),
+            adjacency=learned,
+            parameters=named_arrays(state.params),
+            history=history,
+            facts={"weight_moved": learned.moved(), "penalty": penalty},
+        )
+
+    return train_at
+
+
+@jax.jit
+def _embeddings(objective: FairAdjPlus, state: State) -> Array:
+    with alternate.full_precision():
+        embedded = objective.model.apply(state.params, objective.features, method=SkipGCN.embed)
+        return objective.encode(state.params, embedded, state.weights, objective.support.chunks.filled)
