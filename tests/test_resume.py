@@ -12,7 +12,8 @@ import pytest
 from fairadj_jax import alternate, training
 from fairadj_jax.cli import main
 
-COMMAND = ["train", "--config=demo", "--config.baseline=None", "--config.num_splits=2", "--config.rounds=2", "--config.utility.steps=20", "--config.fair.steps=5", "--config.checkpoint_seconds=0"]
+COMMAND = ["train", "--config=demo", "--config.baseline=None", "--config.num_splits=2", "--config.rounds=2"]
+COMMAND += ["--config.utility.steps=20", "--config.fair.steps=5", "--config.checkpoint_seconds=0"]
 
 # Runs the command line, and sends itself a signal when split INDEX has reached FRACTION.
 STOPPED_RUN = """

@@ -1,0 +1,34 @@
+"""Clocks and gauges for the benchmarks."""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that its peak memory and its compilations are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes() -> float:
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    )
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = function()
+    return time.perf_counter() - started, result
+
+
+def median_seconds(function: Callable[[], Any], repeats: int) -> float:
+    """After one call that is not timed."""
+    function()
+    return statistics.median(timed(function)[0] for _ in range(repeats))

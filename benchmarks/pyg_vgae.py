@@ -1,0 +1,45 @@
+"""PyTorch Geometric's VGAE as its users write it, at this library's sizes and on the same split."""
+
+import numpy as np
+import torch
+from torch_geometric.nn import VGAE, GCNConv
+
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.fitted import Fitted
+
+
+class Encoder(torch.nn.Module):
+    def __init__(self, inputs: int, hidden: int = 32, latent: int = 16) -> None:
+        super().__init__()
+        self.first = GCNConv(inputs, hidden, cached=True)
+        self.mean = GCNConv(hidden, latent, cached=True)
+        self.log_std = GCNConv(hidden, latent, cached=True)
+
+    def forward(self, features: torch.Tensor, edge_index: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = self.first(features, edge_index).relu()
+        return self.mean(hidden, edge_index), self.log_std(hidden, edge_index)
+
+
+class Trainer:
+    """Dense features, cached normalisation, and PyG's own loss with one sampled negative per positive."""
+
+    def __init__(self, graph: Graph, seed: int) -> None:
+        torch.manual_seed(seed)
+        self.features = torch.from_numpy(graph.features.astype(np.float32).toarray())
+        self.edge_index = torch.from_numpy(
+            np.concatenate([graph.edges, graph.edges[:, ::-1]]).T.copy()
+        ).long()
+        self.model = VGAE(Encoder(self.features.shape[1]))
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=0.01)
+
+    def step(self) -> None:
+        self.optimizer.zero_grad()
+        latent = self.model.encode(self.features, self.edge_index)
+        loss = self.model.recon_loss(latent, self.edge_index) + self.model.kl_loss() / len(latent)
+        loss.backward()
+        self.optimizer.step()
+
+    def fitted(self) -> Fitted:
+        self.model.eval()
+        with torch.no_grad():
+            return Fitted(self.model.encode(self.features, self.edge_index).numpy())
