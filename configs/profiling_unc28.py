@@ -1,4 +1,4 @@
-"""UNC28: gender from major, dorm, high school and friends, audited by class year.
+"""UNC28: gender from majors, dorm, high school and friends, audited by class year.
 
 fairadj train --config=profiling_unc28 --config.method=rhgn --config.num_splits=10
 """
@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.data.label = "gender"
     config.data.sensitive = ("year",)
     config.data.bins = ("median",)
-    config.data.features = ("major", "dorm", "high_school")
-    config.catgcn.update(fields=3)
+    config.data.features = ("major", "minor", "dorm", "high_school")
+    config.data.min_item_users = 8
+    config.catgcn.update(fields=4, self_loop=100.0)
     return config

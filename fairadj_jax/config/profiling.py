@@ -79,6 +79,7 @@ _TRAINING = {
     "catgcn.probe": Setting(float, 1.0, "A field's extra weight in its own mixture (ρ).", at_least=0),
     "catgcn.balance": Setting(float, 0.7, "The global branch's share (α).", at_least=0, at_most=1),
     "catgcn.hops": Setting(int, 1, "Steps of propagation (K).", at_least=0),
+    "catgcn.self_loop": Setting(float, 1.0, "A user's own weight in Ã, where a link has 1.", above=0),
     "catgcn.l2": Setting(float, 1e-5, "The L2 penalty.", at_least=0),
     "catgcn.links": Setting(
         tuple, None, "Relations whose shared items link users, and `edges`; else all but profile fields."
@@ -96,6 +97,12 @@ _DEBIASING = {
         str, "sp_gap", "The gap to close.", choices=("sp_gap", "eo_gap", "oae_gap", "te_gap")
     ),
     "fair.strength": Setting(float, 1.0, "The share of that gap to remove.", at_least=0, at_most=1),
+    "fair.fit_on": Setting(
+        str,
+        "validation",
+        "Who the gap is measured on; `labelled` adds the training users, for a model that does not overfit.",
+        choices=("validation", "labelled"),
+    ),
     "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1),
     "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=0),
     "fair.steps": Setting(int, 10, "Steps on the aggregation weights in a round (T₂).", at_least=0),

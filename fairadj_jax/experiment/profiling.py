@@ -145,19 +145,21 @@ class ProfilingTask:
         trial: Trial,
     ) -> Classified:
         groups, names, fair = self.users.groups, self.users.group_names, config.fair
-        known = supervision.validation != UNKNOWN_LABEL
+        labels = supervision.labels_of(fair.fit_on)
+        known = labels != UNKNOWN_LABEL
         sizes = np.bincount(groups[known] + 1, minlength=len(names) + 1)[1:]
         if sizes.min() < _FEW_VALIDATION_USERS:
             notice(
-                f"Group {names[sizes.argmin()]!r} has {sizes.min()} validation user(s), so its debiasing is "
+                f"Group {names[sizes.argmin()]!r} has {sizes.min()} {fair.fit_on} user(s), so its debiasing is "
                 "mostly noise. Raise data.validation_fraction, or merge groups."
             )
         if network is not None and fair.method == "weights":
             from fairadj_jax.profiling.fit import learn_weights
 
             return learn_weights(network, fitted, supervision, groups, config, _stage(trial, "debiasing"))
-        validation = (fitted.logits[known], supervision.validation[known], groups[known])
-        offsets = fit_offsets(*validation, len(names), fair.gap, fair.strength)
+        offsets = fit_offsets(
+            fitted.logits[known], labels[known], groups[known], len(names), fair.gap, fair.strength
+        )
         logits = apply_offsets(fitted.logits, groups, offsets)
         return dataclasses.replace(fitted, logits=logits, debiasing={"offsets": offsets})
 

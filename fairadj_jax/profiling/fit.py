@@ -9,15 +9,13 @@ import jax
 import numpy as np
 from jax import Array
 from ml_collections import FrozenConfigDict
-from scipy import special
 
 from fairadj_jax.data.adjacency import entry_rows
 from fairadj_jax.data.users.records import UNKNOWN_LABEL, Supervision
-from fairadj_jax.metrics.group import compared_rates, confusion_by_group
 from fairadj_jax.profiling.fitted import Classified
 from fairadj_jax.profiling.networks import Network
 from fairadj_jax.profiling.objective import Classification, Weights
-from fairadj_jax.profiling.soft_gaps import GapTarget
+from fairadj_jax.profiling.soft_gaps import gap_target
 from fairadj_jax.training import Schedule, train
 from fairadj_jax.trial import Trial
 
@@ -61,7 +59,7 @@ def learn_weights(
     objective = objective.replace(
         start=jax.device_put({"params": fitted.parameters}),
         rates=jax.device_put(np.float32([_FINE_TUNING_RATE * config.utility.learning_rate])),
-        target=_gap_target(fitted.logits, supervision.validation, groups, fair.gap, fair.strength),
+        target=gap_target(fitted.logits, supervision.labels_of(fair.fit_on), groups, fair.gap, fair.strength),
         step_size=fair.step_size,
     )
     schedule = Schedule(config.rounds, fair.utility_steps, fair.steps)
@@ -107,23 +105,3 @@ def _objective(
         network.clip,
         batches,
     )
-
-
-def _gap_target(
-    logits: np.ndarray, labels: np.ndarray, groups: np.ndarray, gap: str, strength: float
-) -> GapTarget:
-    """`labels` are the validation users', and -1 for all others."""
-    num_groups, num_classes = groups.max() + 1, logits.shape[1]
-    known = labels != UNKNOWN_LABEL
-    confusion = confusion_by_group(
-        labels[known], logits[known].argmax(axis=1), groups[known], num_groups, num_classes
-    )
-    target = GapTarget(
-        members=jax.nn.one_hot(groups, num_groups),
-        labels=jax.nn.one_hot(labels, num_classes),
-        beliefs=jax.device_put(special.softmax(logits, axis=1).astype(np.float32)),
-        defined=jax.device_put(np.isfinite(compared_rates(confusion)[gap])),
-        limit=jax.device_put(np.float32(0)),
-        gap=gap,
-    )
-    return target.replace(limit=(1 - strength) * jax.jit(GapTarget.measure)(target, logits))

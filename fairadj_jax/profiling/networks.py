@@ -10,6 +10,7 @@ from jax import Array
 from ml_collections import FrozenConfigDict
 from scipy import sparse
 
+from fairadj_jax.data.adjacency import entry_rows
 from fairadj_jax.data.users.coclick import draw_fields, user_links
 from fairadj_jax.data.users.records import FRIENDS, Behaviour
 from fairadj_jax.errors import InputError
@@ -50,8 +51,9 @@ def catgcn(behaviour: Behaviour, num_classes: int, config: FrozenConfigDict) -> 
     own = config.catgcn
     links = user_links(behaviour, own.links, own.max_item_users)
     layout, degrees = Layout(links), np.diff(links.indptr)
-    scale = degrees.astype(np.float32) ** -0.5
+    scale = (degrees - 1 + own.self_loop).astype(np.float32) ** -0.5
     weights = scale[links.indices]
+    weights[links.indices == entry_rows(links)] *= own.self_loop
     sums = np.add.reduceat(weights, links.indptr[:-1])
     weights /= np.repeat(sums, degrees)
 

@@ -3,8 +3,13 @@
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
+from scipy import special
+
+from fairadj_jax.data.users.records import UNKNOWN_LABEL
+from fairadj_jax.metrics.group import compared_rates, confusion_by_group
 
 # Only users near the decision boundary have a gradient, so those whose change costs least go first.
 _TEMPERATURE = 0.25
@@ -34,14 +39,14 @@ class GapTarget(struct.PyTreeNode):
     """A gap, and how small it should be.
 
     Weights belong to edges, so each user's own must move, and no label may steer them. The gap's value
-    comes from the validation users' hard predictions. Its gradient comes from everyone's soft ones, with
+    comes from labelled users' hard predictions. Its gradient comes from everyone's soft ones, with
     the undebiased model's probabilities in the place of labels.
 
     Attributes:
         members: [N, G] one-hot groups, 0 where unknown.
-        labels: [N, C] one-hot for validation users, else 0.
+        labels: [N, C] one-hot for the users that the gap is measured on, else 0.
         beliefs: [N, C] those probabilities.
-        defined: [G, M] the rates that the validation users can measure.
+        defined: [G, M] the rates that those users can measure.
     """
 
     members: Array
@@ -64,3 +69,23 @@ class GapTarget(struct.PyTreeNode):
 
     def excess(self, logits: Array) -> Array:
         return jax.nn.relu(self.measure(logits) - self.limit)
+
+
+def gap_target(
+    logits: np.ndarray, labels: np.ndarray, groups: np.ndarray, gap: str, strength: float
+) -> GapTarget:
+    """`labels` are -1 but for the users that the gap is measured on."""
+    num_groups, num_classes = groups.max() + 1, logits.shape[1]
+    known = labels != UNKNOWN_LABEL
+    confusion = confusion_by_group(
+        labels[known], logits[known].argmax(axis=1), groups[known], num_groups, num_classes
+    )
+    target = GapTarget(
+        members=jax.nn.one_hot(groups, num_groups),
+        labels=jax.nn.one_hot(labels, num_classes),
+        beliefs=jax.device_put(special.softmax(logits, axis=1).astype(np.float32)),
+        defined=jax.device_put(np.isfinite(compared_rates(confusion)[gap])),
+        limit=jax.device_put(np.float32(0)),
+        gap=gap,
+    )
+    return target.replace(limit=(1 - strength) * jax.jit(GapTarget.measure)(target, logits))

@@ -29,7 +29,7 @@ def draw_fields(behaviour: Behaviour, count: int, rng: np.random.Generator) -> n
 
 
 def user_links(behaviour: Behaviour, links: Sequence[str] | None, max_item_users: int) -> sparse.csr_array:
-    """Ã, boolean and sorted: self-loops, friends if `links` has `edges`, and users who share an item."""
+    """Ã as booleans: self-loops, users who share an item, and friends if `links` has `edges`."""
     known = [*behaviour.relations, FRIENDS]
     links = [name for name in known if name not in behaviour.field_relations] if links is None else links
     for name in set(links).difference(known):
@@ -49,6 +49,6 @@ def user_links(behaviour: Behaviour, links: Sequence[str] | None, max_item_users
         )
     # A private item for each user gives the self-loops within the one large product.
     clicks = sparse.hstack([clicks[:, linking], sparse.eye_array(behaviour.num_users, dtype=bool)], "csr")
-    # The transpose of a symmetric matrix is that matrix with sorted rows, in less time than a sort takes.
+    # Transposing a symmetric matrix sorts its rows, and is faster than a sort.
     shared = (clicks @ clicks.T).T.tocsr()
     return shared + behaviour.friends if FRIENDS in links and behaviour.friends.nnz else shared

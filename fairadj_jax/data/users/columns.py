@@ -78,7 +78,8 @@ def field_columns(table: Table, chosen: Sequence[str] | None, hidden: Mapping[st
 def read_values(table: Table, column: str, is_coded: bool, fewest: int = 1) -> tuple[np.ndarray, list[str]]:
     """Each row's position among a column's values, and their names. A gap is a value of its own.
 
-    A column of many numbers is cut at its deciles, unless `is_coded`. Values in under `fewest` rows are pooled.
+    A column of many numbers is cut at its deciles, unless `is_coded`. Values in fewer than `fewest`
+    rows are pooled.
     """
     codes, names, _ = read_categories(table, column)
     missing = table.missing(column)

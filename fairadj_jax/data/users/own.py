@@ -110,7 +110,7 @@ def _items(interactions: Table, column: str, data: Mapping[str, Any]) -> tuple[N
     id_column = table.find(None, [column, *_ITEM_NAMES, "id"]) if table.has_header else table.columns[0]
     if id_column is None:
         raise InputError(
-            f"{table.name} needs its ids in a column called {column!r} or 'id'. It has {listing(table.columns)}."
+            f"{table.name} needs its ids in {column!r} or 'id'. It has {listing(table.columns)}."
         )
     items = find_nodes(table, node_id=id_column)
     if data["attributes"]:

@@ -77,6 +77,10 @@ class Supervision:
     validation: np.ndarray
     num_classes: int
 
+    def labels_of(self, part: str) -> np.ndarray:
+        """[N] the labels of the `validation` users, or of all the `labelled` ones."""
+        return self.validation if part == "validation" else np.maximum(self.train, self.validation)
+
     def class_weights(self, kind: str) -> np.ndarray:
         """[C] ones, or for `balanced` N/(C·N_c) among the training users."""
         counts = np.bincount(self.train[self.train != UNKNOWN_LABEL], minlength=self.num_classes)
@@ -117,9 +121,9 @@ def split_users(
             "needed. Change data.test_fraction and data.validation_fraction."
         )
 
-    def labels_of(part: np.ndarray) -> np.ndarray:
+    def only(part: np.ndarray) -> np.ndarray:
         labels = np.full_like(users.labels, UNKNOWN_LABEL)
         labels[part] = users.labels[part]
         return labels
 
-    return Supervision(labels_of(train), labels_of(validation), len(users.class_names)), np.sort(test)
+    return Supervision(only(train), only(validation), len(users.class_names)), np.sort(test)
