@@ -150,8 +150,8 @@ class ProfilingTask:
         sizes = np.bincount(groups[known] + 1, minlength=len(names) + 1)[1:]
         if sizes.min() < _FEW_VALIDATION_USERS:
             notice(
-                f"Group {names[sizes.argmin()]!r} has {sizes.min()} {fair.fit_on} user(s), so its debiasing is "
-                "mostly noise. Raise data.validation_fraction, or merge groups."
+                f"Group {names[sizes.argmin()]!r} has {sizes.min()} {fair.fit_on} user(s), so its "
+                "debiasing is mostly noise. Raise data.validation_fraction, or merge groups."
             )
         if network is not None and fair.method == "weights":
             from fairadj_jax.profiling.fit import learn_weights

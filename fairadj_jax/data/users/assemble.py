@@ -63,11 +63,11 @@ def assemble(
         column: columns.read_values(table, column, column in coded, data["min_item_users"])
         for column in columns.field_columns(table, data.get("features"), hidden)
     }
-    proxies = [column for column, (codes, _) in fields.items() if columns.gives_away(codes, groups.codes)]
-    for column, (codes, _) in fields.items():
+    proxies = [column for column in fields if columns.gives_away(table, column, groups.codes)]
+    for column in fields:
         if column in proxies:
             notice(f"The field {column!r} is a perfect proxy: it tells the model each user's group.")
-        if columns.gives_away(codes, labels):
+        if columns.gives_away(table, column, labels):
             notice(f"The field {column!r} gives the label away. Leave it out of {PREFIX}features.")
 
     relations = {relation: matrix[kept] for relation, matrix in relations.items()}

@@ -39,8 +39,8 @@ def user_links(behaviour: Behaviour, links: Sequence[str] | None, max_item_users
     linking = sizes <= max_item_users
     if not linking.all():
         notice(
-            f"{(~linking).sum():,} item(s) have more than catgcn.max_item_users={max_item_users:,} users, and "
-            "link none of them. They still give their users a category."
+            f"{(~linking).sum():,} item(s) have more than catgcn.max_item_users={max_item_users:,} users, "
+            "and link none of them. They still give their users a category."
         )
     if (num_pairs := np.sum(sizes * (sizes - 1) // 2, where=linking)) > MAX_PAIRS:
         raise InputError(

@@ -99,9 +99,9 @@ def read_values(table: Table, column: str, is_coded: bool, fewest: int = 1) -> t
     return codes, [f"{column}={names[code]}" for code in used]
 
 
-def gives_away(field: np.ndarray, target: np.ndarray) -> bool:
-    """Whether a field's value fixes the target, and not merely because few users share a value."""
-    field, target = field[target >= 0], target[target >= 0]
+def gives_away(table: Table, column: str, target: np.ndarray) -> bool:
+    """Whether a column's value fixes the target, and not merely because few users share a value."""
+    field, target = table.levels(column)[0][target >= 0], target[target >= 0]
     num_values = len(np.unique(field))
     num_pairs = len(np.unique(field.astype(np.int64) * (target.max() + 1) + target))
     return num_pairs == num_values <= len(field) / _USERS_PER_VALUE_OF_A_PROXY
