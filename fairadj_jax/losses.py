@@ -64,13 +64,14 @@ def logit_gap_on_edges(support: Support, contrast: Array, latent: Array) -> Arra
     return jnp.sum(latent * propagate(support, contrast, latent))
 
 
-def distribution_gap(logits: Array, intra: Array, inter: Array) -> Array:
+def distribution_gap(logits: Array, intra: Array, inter: Array, margin: float = 0.0) -> Array:
     """A smooth, squared distance between the intra and the inter logits' distribution functions.
 
     The logits are standardised first, so shrinking them gains nothing. It is 0 if either kind is absent.
+    With a margin, the aim is intra logits that many deviations below the inter ones.
     """
     chex.assert_equal_shape([logits, intra, inter])
-    standard = (logits - jnp.mean(logits)) / jnp.sqrt(jnp.var(logits) + 1e-6)
+    standard = (logits - jnp.mean(logits)) / jnp.sqrt(jnp.var(logits) + 1e-6) + margin * intra
     above = jax.nn.sigmoid(_SHARPNESS * (standard[None, :] - jnp.array(_THRESHOLDS)[:, None]))
     contrast = intra / jnp.maximum(jnp.sum(intra), 1) - inter / jnp.maximum(jnp.sum(inter), 1)
     return jnp.where(jnp.any(intra) & jnp.any(inter), 2 * jnp.sum((above @ contrast) ** 2), 0)

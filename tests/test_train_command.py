@@ -155,3 +155,19 @@ def test_fairadj_on_unc28_reaches_the_papers_figures(fairadj, data_dir):
     mean = json.loads(fairadj("train", "--config=unc28", "--json").out)["mean"]
     assert mean["auc"] > 0.87
     assert mean["fnr_gap"] < 0.045
+
+
+def test_the_manual_lists_every_key():
+    pages = "".join(path.read_text("utf-8") for path in Path(__file__).parents[1].glob("docs/*.md"))
+    keys = config.settings_of("links").keys() - {"task", "preset", "own_method"}
+    assert {
+        key for key in keys if f"`{key}`" not in pages and f"`{key.removeprefix('data.')}`" not in pages
+    } == set()
+
+
+def test_another_methods_keys_do_not_identify_a_run():
+    def name(**overrides):
+        return runs.run_name(config.resolve(config.load_config("cora", overrides)), {})
+
+    assert name(**{"plus.penalty": 7}) == name()
+    assert name(method="fairadj_plus", **{"plus.penalty": 7}) != name(method="fairadj_plus")

@@ -1,6 +1,6 @@
 """Configs: a task's defaults, a preset on top, overrides on top of that, then placeholders resolved.
 
-A task is a module here with a `SETTINGS` table and `late_defaults(values)`.
+A task is a module here with a `SETTINGS` table and `late_defaults(values)`, and perhaps `ONLY_FOR`.
 """
 
 import importlib
@@ -53,12 +53,14 @@ def resolve(config: ConfigDict) -> FrozenConfigDict:
 
 
 def result_settings(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
-    """The dotted keys that shape results. A key newer than a stored config counts as its default."""
+    """The dotted keys that shape this method's results. One newer than a stored config is at its default."""
     values = flatten(config)
+    readers = getattr(_task_module(values["task"]), "ONLY_FOR", {})
+    others = tuple(prefix for prefix, methods in readers.items() if values["method"] not in methods)
     return {
         key: tuple(value) if isinstance(value := values.get(key, setting.default), list) else value
         for key, setting in settings_of(values["task"]).items()
-        if setting.shapes_results
+        if setting.shapes_results and not key.startswith(others)
     }
 
 

@@ -26,6 +26,15 @@ _METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
     "adamic_adar": {},
 }
 
+# Keys that start so do not identify another method's run, so retuning one method disturbs no other's folders.
+ONLY_FOR = {
+    "fair.step_size": ("fairadj",),
+    "plus.": ("fairadj_plus",),
+    "adversarial.": ("adversarial",),
+    "fairdrop.": ("fairdrop",),
+    "walk.": ("node2vec", "fairwalk"),
+}
+
 SETTINGS = READING_SETTINGS | {
     "method": Setting(str, "fairadj", "The link predictor.", choices=tuple(_METHOD_DEFAULTS)),
     "own_method": Setting(
@@ -64,8 +73,11 @@ SETTINGS = READING_SETTINGS | {
         "What FairAdj+ equalises. Unset: error rates, unless the budget needs parity.",
         choices=("error_rates", "parity"),
     ),
+    "plus.margin": Setting(
+        float, 0.0, "How far FairAdj+ aims past equal error rates on training links, in standard deviations."
+    ),
     "plus.common_neighbours": Setting(bool, True, "Whether FairAdj+'s scores count common neighbours."),
-    "plus.dropout": Setting(float, 0.5, "The share of features hidden at each step.", at_least=0, below=1),
+    "plus.dropout": Setting(float, 0.6, "The share of features hidden at each step.", at_least=0, below=1),
     "budget.metric": Setting(
         str, None, "FairAdj+ chooses its knob to keep this gap in bounds.", choices=LINK_METRICS[2:]
     ),

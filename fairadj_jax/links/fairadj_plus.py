@@ -52,6 +52,7 @@ class FairAdjPlus(struct.PyTreeNode):
     learning_rate: float
     total_steps: int
     penalty: float
+    margin: float
     dropout: float
     model: SkipGCN = static()
     batch: int = static()
@@ -86,29 +87,43 @@ class FairAdjPlus(struct.PyTreeNode):
             return drop(embed(None), (self.model.inputs, 1))
         return embed(self.features.replace(values=drop(self.features.values, self.features.values.shape)))
 
+    def served_embeddings(self, params: Any, weights: Array) -> Array:
+        """With every edge and feature, as the trained model scores."""
+        embedded = self.model.apply(params, self.features, method=SkipGCN.embed)
+        return self.encode(params, embedded, weights, self.support.chunks.filled)
+
+    def logits(self, params: Any, latent: Array, pairs: Examples) -> Array:
+        ends = take(latent, pairs.sources), take(latent, pairs.targets)
+        return self.model.apply(params, *ends, pairs.overlaps, method=SkipGCN.decode)
+
     def losses(self, params: Any, weights: Array, key: Array) -> tuple[Array, Array]:
-        """Cross-entropy and the gap, on one batch. Its edges pass no messages, just as new links cannot."""
+        """Cross-entropy and the penalty, on a batch. Its edges pass no messages, just as new links cannot."""
         edges_key, non_edges_key, dropout_key = jax.random.split(key, 3)
         drawn = jax.random.randint(edges_key, (self.batch,), 0, len(self.edges))
-        others = jax.random.randint(non_edges_key, (self.batch,), 0, len(self.non_edges))
-        pairs = self.edges.at(drawn).followed_by(self.non_edges.at(others))
+        edges = self.edges.at(drawn)
+        non_edges = self.non_edges.at(
+            jax.random.randint(non_edges_key, (self.batch,), 0, len(self.non_edges))
+        )
         shown = jnp.ones(len(self.edges) + 1, bool).at[drawn].set(False)
         visible = take(shown, self.edge_ids) & self.support.chunks.filled
 
         latent = self.encode(params, self.embed_with_dropout(params, dropout_key), weights, visible)
-        ends = take(latent, pairs.sources), take(latent, pairs.targets)
-        logits = self.model.apply(params, *ends, pairs.overlaps, method=SkipGCN.decode)
-        labels = jnp.arange(2 * self.batch) < self.batch
-        # Parity compares all pairs at once; equal error rates compare the links, then the non-links.
-        strata = (
-            column.reshape(1 if self.parity else 2, -1) for column in (logits, pairs.intra, pairs.inter)
-        )
-        gap = jnp.sum(jax.vmap(distribution_gap)(*strata))
-        return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, labels)), gap
+        both, labels = edges.followed_by(non_edges), jnp.arange(2 * self.batch) < self.batch
+        logits = self.logits(params, latent, both)
+        cross_entropy = jnp.mean(optax.sigmoid_binary_cross_entropy(logits, labels))
+
+        # A non-edge has nothing to hide, so its gap can be taken on the very scores that will be served.
+        served = self.logits(params, self.served_embeddings(params, weights), non_edges)
+        false_gap = distribution_gap(served, non_edges.intra, non_edges.inter)
+        if self.parity:
+            # Favouring intra non-edges is the part of the disparity that costs least accuracy to give up.
+            overall_gap = distribution_gap(logits, both.intra, both.inter)
+            return cross_entropy, self.penalty * overall_gap + jnp.minimum(self.penalty, 1) * false_gap
+        true_gap = distribution_gap(logits[: self.batch], edges.intra, edges.inter, self.margin)
+        return cross_entropy, self.penalty * (true_gap + false_gap)
 
     def loss(self, params: Any, weights: Array, key: Array) -> Array:
-        cross_entropy, gap = self.losses(params, weights, key)
-        return cross_entropy + self.penalty * gap
+        return jnp.add(*self.losses(params, weights, key))
 
     def utility_loss(self, params: Any, state: State) -> Array:
         return self.loss(params, state.weights, state.step_key)
@@ -125,8 +140,8 @@ class FairAdjPlus(struct.PyTreeNode):
         return normalise_rows(self.support, weights * jnp.exp(-step))
 
     def monitor(self, state: State) -> dict[str, Array]:
-        cross_entropy, gap = self.losses(state.params, state.weights, state.key)
-        return {"utility_loss": cross_entropy, "fairness_loss": gap}
+        cross_entropy, penalty = self.losses(state.params, state.weights, state.key)
+        return {"utility_loss": cross_entropy, "fairness_loss": penalty}
 
 
 def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
@@ -149,6 +164,7 @@ def _trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[
         learning_rate=config.utility.learning_rate,
         total_steps=config.rounds * config.utility.steps,
         penalty=0.0,
+        margin=config.plus.margin,
         dropout=config.plus.dropout,
         model=SkipGCN(
             graph.num_nodes if features is None else features.width, config.model.hidden, config.model.latent
@@ -184,5 +200,4 @@ def _trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[
 @jax.jit
 def _embeddings(objective: FairAdjPlus, state: State) -> Array:
     with alternate.full_precision():
-        embedded = objective.model.apply(state.params, objective.features, method=SkipGCN.embed)
-        return objective.encode(state.params, embedded, state.weights, objective.support.chunks.filled)
+        return objective.served_embeddings(state.params, state.weights)
