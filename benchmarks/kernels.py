@@ -100,9 +100,7 @@ def main() -> None:
         seconds_per_step(dense, state.replace(weights=matrix), 3),
         seconds_per_step(objective, state),
     )
-    print(
-        f"\nA utility step: {1e3 * ours:.1f} ms; dense, {1e3 * plain:.1f} ms; {plain / ours:.1f} times as fast."
-    )
+    print(f"\nA utility step: {1e3 * ours:.1f} ms; dense, {1e3 * plain:.1f} ms; ratio {plain / ours:.1f}.")
 
 
 if __name__ == "__main__":

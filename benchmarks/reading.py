@@ -6,18 +6,14 @@ Each reading has a process of its own. The time leaves out imports; the memory i
 """
 
 import argparse
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from benchmarks.measure import in_new_process, peak_gigabytes
 from fairadj_jax import InputError, read_graph
 from fairadj_jax.data.tables import write_csv
 from fairadj_jax.data.tables.sources import MAX_BYTES, MAX_ROWS
@@ -55,13 +51,7 @@ def measure(folder: Path) -> tuple[float, float, str]:
     except InputError as error:
         outcome = f"refused: {error}"
     seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return seconds, peak / 1e9, outcome
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return seconds, peak_gigabytes(), outcome
 
 
 def main() -> None:

@@ -37,10 +37,8 @@ def measure(
     per_step, phases = np.diff(times) / np.diff(history["step"]), history["phase"][1:]
     medians = {phase: float(np.median(per_step[phases == phase])) for phase in ("utility", "fairness")}
     steps = ", ".join(f"{phase} step {1e3 * median:.0f} ms" for phase, median in medians.items())
-    print(
-        f"{label}: {seconds:.0f} s, {steps}, peak {peak_gigabytes():.2f} GB, AUC {100 * outcome.metrics['auc']:.1f}",
-        flush=True,
-    )
+    peak, auc = peak_gigabytes(), 100 * outcome.metrics["auc"]
+    print(f"{label}: {seconds:.0f} s, {steps}, peak {peak:.2f} GB, AUC {auc:.1f}", flush=True)
     return medians
 
 

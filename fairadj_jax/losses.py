@@ -11,7 +11,7 @@ from fairadj_jax.ops.propagate import edge_logits, propagate
 
 # Where `distribution_gap` compares, in standard deviations, and how sharp its steps are.
 _THRESHOLDS = (-1.5, -0.75, 0.0, 0.75, 1.5)
-_SHARPNESS = 4
+_SHARPNESS = 2
 
 
 def kl_to_prior(mean: Array, log_std: Array) -> Array:
@@ -72,9 +72,10 @@ def distribution_gap(logits: Array, intra: Array, inter: Array, margin: float = 
     """
     chex.assert_equal_shape([logits, intra, inter])
     standard = (logits - jnp.mean(logits)) / jnp.sqrt(jnp.var(logits) + 1e-6) + margin * intra
-    above = jax.nn.sigmoid(_SHARPNESS * (standard[None, :] - jnp.array(_THRESHOLDS)[:, None]))
     contrast = intra / jnp.maximum(jnp.sum(intra), 1) - inter / jnp.maximum(jnp.sum(inter), 1)
-    return jnp.where(jnp.any(intra) & jnp.any(inter), 2 * jnp.sum((above @ contrast) ** 2), 0)
+    # One at a time, so that the gradient is a single fused loop.
+    gaps = [jnp.tanh(_SHARPNESS * (standard - threshold)) @ contrast for threshold in _THRESHOLDS]
+    return jnp.where(jnp.any(intra) & jnp.any(inter), sum(gap**2 for gap in gaps) / 2, 0)
 
 
 @jax.custom_jvp

@@ -10,7 +10,7 @@ from fairadj_jax.ops.features import Features
 
 # Adam moves a parameter by about its rate at each step, and these two scalars have far to go.
 _SCALAR_GAIN = 5.0
-_OWN_FEATURES = 0.5
+_SKIP_WEIGHT = 0.5
 
 
 class SkipGCN(nn.Module):
@@ -30,9 +30,9 @@ class SkipGCN(nn.Module):
         return self.input_kernel if features is None else features @ self.input_kernel
 
     def encode(self, aggregate: Aggregate, embedded: Array) -> Array:
-        """H = ÂE + E/2 and Z = ÂHW₂ + HW₃: [N, H] -> [N, D]."""
-        hidden = aggregate(embedded) + _OWN_FEATURES * embedded
-        return gcn_layer(aggregate, hidden, self.neighbour_kernel) + hidden @ self.skip_kernel
+        """H = ÂEW₂ + EW₃ and Z = ÂH + H/2: [N, H] -> [N, D]."""
+        hidden = gcn_layer(aggregate, embedded, self.neighbour_kernel) + embedded @ self.skip_kernel
+        return aggregate(hidden) + _SKIP_WEIGHT * hidden
 
     def decoder(self) -> tuple[np.ndarray, Array, Array]:
         """Each dimension's sign, the bias, and the weight of common neighbours.
