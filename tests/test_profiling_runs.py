@@ -73,7 +73,7 @@ def test_the_label_and_the_sensitive_column_leave_no_trace_in_what_models_are_gi
     ("method", "way"), [("catgcn", "weights"), ("rhgn", "weights"), ("catgcn", "thresholds")]
 )
 def test_debiasing_halves_the_gap_without_test_labels(run, users, method, way):
-    task, fair = ProfilingTask(users), {"method": method, "fair.method": way}
+    task, fair = ProfilingTask(users), {"method": method, "fair.method": way, "fair.fit_on": "labelled"}
     before, after = run({"method": method}, task), run(fair, task)
     assert after.metrics["sp_gap"] < before.metrics["sp_gap"] / 2
     assert after.metrics["accuracy"] > 0.65

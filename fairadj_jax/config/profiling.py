@@ -99,8 +99,8 @@ _DEBIASING = {
     "fair.strength": Setting(float, 1.0, "The share of that gap to remove.", at_least=0, at_most=1),
     "fair.fit_on": Setting(
         str,
-        "validation",
-        "Who the gap is measured on; `labelled` adds the training users, for a model that does not overfit.",
+        None,
+        "Who the gap is measured on: `validation` users (for thresholds), or all `labelled` (for weights).",
         choices=("validation", "labelled"),
     ),
     "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1),
@@ -129,4 +129,5 @@ def late_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     method = values["method"]
     own = _OWN_PROTOCOLS.get(method, {}) if values["protocol"] == "own" else {}
     tuned = {key: values[_tuned_key(method, key)] for key in _TUNED_KEYS if method in _TUNED}
-    return _SHARED_PROTOCOL | own | tuned
+    fit_on = {"weights": "labelled", "thresholds": "validation"}.get(values["fair.method"])
+    return _SHARED_PROTOCOL | own | tuned | {"fair.fit_on": fit_on}
