@@ -75,7 +75,7 @@ _TRAINING = {
         str, None, "The `best` epoch by validation loss, or the `last`.", choices=("best", "last")
     ),
     "utility.patience": Setting(int, 10, "Epochs without a new best before stopping.", at_least=1),
-    "catgcn.fields": Setting(int, 10, "Categories drawn for each user (F).", at_least=1),
+    "catgcn.fields": Setting(int, 10, "Categories drawn for each user (F).", at_least=1, at_most=100),
     "catgcn.probe": Setting(float, 1.0, "A field's extra weight in its own mixture (ρ).", at_least=0),
     "catgcn.balance": Setting(float, 0.7, "The global branch's share (α).", at_least=0, at_most=1),
     "catgcn.hops": Setting(int, 1, "Steps of propagation (K).", at_least=0),
@@ -104,7 +104,7 @@ _DEBIASING = {
         choices=("validation", "labelled"),
     ),
     "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1),
-    "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=0),
+    "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=1),
     "fair.steps": Setting(int, 10, "Steps on the aggregation weights in a round (T₂).", at_least=0),
     "fair.step_size": Setting(float, 0.5, "The most that a step moves one weight.", at_least=0),
 }

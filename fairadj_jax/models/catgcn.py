@@ -1,5 +1,7 @@
 """CatGCN (Chen et al., 2021): interactions between a user's categories, then propagation of the logits."""
 
+from functools import reduce
+
 import chex
 import flax.linen as nn
 from flax import struct
@@ -47,7 +49,7 @@ class CatGCN(nn.Module):
 
         def field_sum(rows: Array) -> Array:
             # Unrolled, so that XLA fuses the sum with the gathers and writes no [N, F, D] array.
-            return sum(take(rows, field) for field in graph.fields.T)
+            return reduce(jnp.add, (take(rows, field) for field in graph.fields.T))
 
         # A mixture's weights sum to 1, so the affine map commutes with it and is applied to the table.
         mapped = nn.Dense(self.hidden, name="mixture")(table)

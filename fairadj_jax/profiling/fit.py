@@ -58,14 +58,15 @@ def learn_weights(
     objective = _objective(network, supervision, config, trial.seed)
     objective = objective.replace(
         start=jax.device_put({"params": fitted.parameters}),
-        rates=jax.device_put(np.float32([_FINE_TUNING_RATE * config.utility.learning_rate])),
+        rates=jax.device_put(np.full(1, _FINE_TUNING_RATE * config.utility.learning_rate, np.float32)),
         target=gap_target(fitted.logits, supervision.labels_of(fair.fit_on), groups, fair.gap, fair.strength),
         step_size=fair.step_size,
     )
     schedule = Schedule(config.rounds, fair.utility_steps, fair.steps)
     state, history = train(objective, network.weights, schedule, trial)
 
-    arrays, moved, total = {}, 0.0, 0.0
+    arrays: dict[str, np.ndarray] = {}
+    moved = total = 0.0
     for name, (matrix, layout) in network.matrices.items():
         before, after = layout.collect(network.weights[name]), layout.collect(state.weights[name])
         entries = {"rows": entry_rows(matrix).astype(np.int32), "cols": matrix.indices, "weights": after}
@@ -94,14 +95,15 @@ def _objective(
     class_weights = supervision.class_weights(config.utility.class_weights)
     rates = network.rates(config.utility.steps * batches)
     return Classification(
-        network.model,
-        network.draw_graph(np.random.default_rng(seed)),
-        None,
-        *jax.device_put(
-            (supervision.train, supervision.validation, np.float32(class_weights), np.float32(rates))
-        ),
-        network.l2,
-        network.weight_decay,
-        network.clip,
-        batches,
+        model=network.model,
+        graph=network.draw_graph(np.random.default_rng(seed)),
+        start=None,
+        train=jax.device_put(supervision.train),
+        validation=jax.device_put(supervision.validation),
+        class_weights=jax.device_put(class_weights.astype(np.float32)),
+        rates=jax.device_put(rates.astype(np.float32)),
+        l2=network.l2,
+        weight_decay=network.weight_decay,
+        clip=network.clip,
+        batches=batches,
     )

@@ -91,9 +91,8 @@ def rhgn(behaviour: Behaviour, num_classes: int, config: FrozenConfigDict) -> Ne
     def draw_graph(rng: np.random.Generator) -> TypedGraph:
         sizes = {USER: behaviour.num_users, ITEM: len(behaviour.attributes)}
         vectors = {kind: _glorot_table(rng, size, own.inputs) for kind, size in sizes.items()}
-        return TypedGraph(
-            *jax.device_put((vectors, behaviour.attributes, behaviour.vectors)), tuple(relations)
-        )
+        vectors, attributes, given = jax.device_put((vectors, behaviour.attributes, behaviour.vectors))
+        return TypedGraph(vectors, attributes, given, tuple(relations))
 
     def one_cycle(steps: int) -> np.ndarray:
         # The schedule divides by each phase's length, which a run of under four steps would make 0.

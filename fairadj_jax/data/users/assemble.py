@@ -160,9 +160,9 @@ def _read_vectors(source: TableSource, values: np.ndarray) -> tuple[np.ndarray, 
     )
     if (found < 0).all():
         raise InputError(
-            f"{table.name}: column {key!r} holds none of the values, such as {listing(values, 3)}."
+            f"{table.name}: column {key!r} holds none of the values, such as {listing(values.tolist(), 3)}."
         )
     if (found < 0).any():
-        notice(f"{table.name} has no vector for {listing(values[found < 0], 3)}, which get zeros.")
+        notice(f"{table.name} has no vector for {listing(values[found < 0].tolist(), 3)}, which get zeros.")
     vectors = np.stack([table.numbers(column)[found] for column in numeric], axis=1)
     return np.where(found[:, None] < 0, 0, vectors).astype(np.float32), table.sha256
