@@ -4,6 +4,7 @@ from functools import reduce
 
 import chex
 import flax.linen as nn
+import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
