@@ -13,4 +13,6 @@ def get_config() -> ConfigDict:
     config.data.name = "citeseer_paper"
     config.fair.tuned.edges = 150.0
     config.fair.tuned.all = 5.0
+    config.plus.penalty = 3.0
+    config.plus.margin = 0.45
     return config

@@ -13,4 +13,5 @@ def get_config() -> ConfigDict:
     config.data.name = "cora"
     config.fair.tuned.edges = 20.0
     config.fair.tuned.all = 0.2
+    config.plus.penalty = 1.5
     return config

@@ -13,4 +13,5 @@ def get_config() -> ConfigDict:
     config.data.name = "facebook1684"
     config.fair.tuned.edges = 1.0
     config.fair.tuned.all = 1.0
+    config.plus.penalty = 2.0
     return config

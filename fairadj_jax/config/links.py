@@ -66,7 +66,7 @@ SETTINGS = READING_SETTINGS | {
     "fair.support": Setting(
         str, "edges", "`all` lets the projection add entries, as the authors' does.", choices=("edges", "all")
     ),
-    "plus.penalty": Setting(float, 2.0, "FairAdj+'s fairness knob; 0 is none.", at_least=0),
+    "plus.penalty": Setting(float, 1.0, "FairAdj+'s fairness knob; 0 is none.", at_least=0),
     "plus.criterion": Setting(
         str,
         None,
