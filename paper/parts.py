@@ -4,7 +4,7 @@ from typing import Any
 
 from fairadj_jax.sweep.grid import Grid
 
-FULL, FEW = 20, 3
+FULL, SOME, FEW = 20, 5, 3
 
 PAPER_GRAPHS = ["facebook1684", "cora", "citeseer_paper", "unc28", "oklahoma97"]
 SMALL_GRAPHS = [*PAPER_GRAPHS, "citeseer"]
@@ -17,12 +17,17 @@ SHORT_STEPS = dict.fromkeys([*SMALL_GRAPHS, *PUBMEDS], 5) | {
     "citeseer_paper": 2,
 }
 
-ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "VGAE": ("vgae", {}),
-    "Encoder": ("fairadj_plus", {"plus.penalty": 0, "fair.steps": 0}),
-    "Encoder, penalty": ("fairadj_plus", {"fair.steps": 0}),
-    "Encoder, penalty, weights": ("fairadj_plus", {}),
+PARITY_GRAPHS = ["cora", "oklahoma97"]
+REEDS = ["reed98", "reed98_full"]
+
+# Each rung adds one part of FairAdj+ to the one before; the last is the preset.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "Encoder": {"plus.penalty": 0, "fair.steps": 0, "plus.common_neighbours": False},
+    "+ common neighbours": {"plus.penalty": 0, "fair.steps": 0},
+    "+ penalty": {"fair.steps": 0},
+    "+ learned weights": {},
 }
+_PARITY = {"plus.criterion": ["parity"], "plus.penalty": [1, 2, 3, 4, 6, 8, 16]}
 
 
 def _on(
@@ -40,10 +45,26 @@ PARTS: dict[str, list[Grid]] = {
     "vgae": _on(SMALL_GRAPHS, FULL, ["vgae"]),
     "fairadj": _on(SMALL_GRAPHS, FULL, ["fairadj"], {"fair.steps": [20]}),
     "plus": _on(SMALL_GRAPHS, FULL, ["fairadj_plus"]),
+    "no_preset": _on(
+        ["custom"], FULL, ["vgae", "fairadj_plus"], {"data.name": REEDS, "data.sensitive": ["year"]}
+    ),
     "dense": _on(["cora", "citeseer_paper"], FEW, ["fairadj"], {"fair.support": ["all"]}),
     "walks": _on(SMALL_GRAPHS, FEW, ["node2vec", "fairwalk"]),
     "adversarial": _on(PAPER_GRAPHS, FEW, ["adversarial"], {"adversarial.weight": [1, 5, 10, 20, 30, 50]}),
     "baselines": _on(SMALL_GRAPHS, FEW, ["fairdrop", "adamic_adar"]),
+    "frontier": [
+        *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], {"plus.penalty": [0, 0.5, 2, 8, 32]}),
+        *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], _PARITY | {"plus.penalty": [1, 4, 16]}),
+    ],
+    "parity": _on(PARITY_GRAPHS, FULL, ["fairadj_plus"], _PARITY),
+    "ablation": [
+        grid
+        for settings in ABLATIONS.values()
+        for grid in _on(
+            PAPER_GRAPHS, SOME, ["fairadj_plus"], {key: [value] for key, value in settings.items()}
+        )
+    ],
+    "sampled": _on(["cora", "unc28"], FULL, ["fairadj"], {"utility.loss": ["sampled"]}),
     "steps": [
         *_on(PAPER_GRAPHS, FEW, ["fairadj"], {"fair.steps": [1, 2, 5, 10]}),
         *(

@@ -18,7 +18,8 @@ GRAPH_NAMES = {
     "citeseer": "Citeseer, aligned",
     "pubmed_paper": "Pubmed, misaligned",
     "pubmed": "Pubmed, aligned",
-    "custom": "Reed98 by class year",
+    "reed98": "Reed98, complete profiles",
+    "reed98_full": "Reed98, known class year",
 }
 METHOD_NAMES = {
     "vgae": "VGAE",
@@ -35,7 +36,7 @@ METHOD_NAMES = {
 class Results:
     def __init__(self, path: Path) -> None:
         studies, self.unfinished = read_studies([path])
-        self.studies: dict[str, Study] = {study.entries[0].settings["preset"]: study for study in studies}
+        self.studies: dict[str, Study] = {study.entries[0].settings["data.name"]: study for study in studies}
 
     def find(self, graph: str, method: str, settings: Mapping[str, Any] | None = None) -> Entry | None:
         """The run that overrides exactly these settings of the preset, if it was run."""

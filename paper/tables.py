@@ -11,7 +11,7 @@ from fairadj_jax.metrics.dyadic import LINK_METRICS
 from fairadj_jax.report.entries import Entry, shown_value
 from fairadj_jax.report.markup import TextTable
 from fairadj_jax.report.tables import UNDEFINED, compare, difference_cell, mean_cell, number
-from paper.parts import ABLATIONS, PAPER_GRAPHS, SHORT_STEPS, SMALL_GRAPHS
+from paper.parts import ABLATIONS, PAPER_GRAPHS, PARITY_GRAPHS, REEDS, SHORT_STEPS, SMALL_GRAPHS
 from paper.results import GRAPH_NAMES, METHOD_NAMES, Results, first_splits, published
 
 _COUNT_FORMATS = {
@@ -24,7 +24,7 @@ _THE_PAPER = "↳ the paper"
 def datasets(results: Results) -> str:
     rows = []
     for graph, name in GRAPH_NAMES.items():
-        if graph in results.studies:
+        if graph in results.studies and graph not in REEDS:
             ours = count_graph(Graph(graph, **results.studies[graph].graph))  # type: ignore[arg-type]
             theirs = published("datasets", dataset=graph).to_dict("records")
             for label, counts in ((name, ours), *((_THE_PAPER, counts) for counts in theirs)):
@@ -85,7 +85,7 @@ def gains(results: Results) -> str:
     """FairAdj+ minus VGAE, and minus FairAdj."""
     keys = ("auc", "dp_gap", "fnr_gap", "tnr_gap")
     rows = []
-    for graph in (*SMALL_GRAPHS, "custom"):
+    for graph in (*SMALL_GRAPHS, *REEDS):
         plus = results.find(graph, "fairadj_plus")
         for reference in (results.find(graph, "vgae"), results.find(graph, "fairadj", {"fair.steps": 20})):
             if plus and reference:
@@ -99,21 +99,23 @@ def gains(results: Results) -> str:
 
 def ablation(results: Results) -> str:
     """On the splits that all of a graph's variants share."""
+    keys = ("auc", "fnr_gap+tnr_gap")
     rows = []
     for graph in PAPER_GRAPHS:
-        entries = [results.find(graph, method, settings) for method, settings in ABLATIONS.values()]
-        if found := [entry for entry in entries if entry]:
-            count = min(len(entry.metrics) for entry in found)
-            keys = ("auc", "fnr_gap+tnr_gap")
-            cells = (_means(first_splits(entry, count), keys) if entry else UNDEFINED for entry in entries)
-            rows.append([GRAPH_NAMES[graph], str(count), *cells])
-    return _markdown(["Graph", "Splits", *ABLATIONS], rows)
+        variants = (results.find(graph, "fairadj_plus", settings) for settings in ABLATIONS.values())
+        entries = [entry for entry in (results.find(graph, "vgae"), *variants) if entry]
+        if len(entries) > len(ABLATIONS):
+            count = min(len(entry.metrics) for entry in entries)
+            rows.append(
+                [GRAPH_NAMES[graph], str(count), *(_means(first_splits(e, count), keys) for e in entries)]
+            )
+    return _markdown(["Graph", "Splits", "VGAE", *ABLATIONS], rows)
 
 
-def parity(results: Results, graphs: Sequence[str]) -> str:
+def parity(results: Results) -> str:
     keys = ("auc", "dp_gap", "rank_dp_gap", "fnr_gap", "tnr_gap")
     rows = []
-    for graph in graphs:
+    for graph in PARITY_GRAPHS:
         for entry in results.along(graph, "fairadj_plus", "plus.penalty", {"plus.criterion": "parity"}):
             penalty, splits = shown_value(entry.settings["plus.penalty"]), str(len(entry.metrics))
             rows.append([GRAPH_NAMES[graph], penalty, splits, *(_cell(entry, key) for key in keys)])

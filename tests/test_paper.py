@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from fairadj_jax.report.entries import Entry
+from fairadj_jax.sweep import run_sweep
+from fairadj_jax.sweep.grid import plan_sweep
+from paper.document import write_results
+from paper.parts import PARTS
+from paper.results import published
+from paper.tables import falls_short
+
+
+def test_every_part_names_real_settings_and_has_at_least_three_splits():
+    for grids in PARTS.values():
+        assert min(config.num_splits for _, config in plan_sweep(None, {}, grids).points.values()) >= 3
+
+
+@pytest.mark.parametrize(
+    ("metric", "ours", "short"),
+    [
+        ("auc", 0.868, False),
+        ("auc", 0.867, True),
+        ("auc", 0.99, False),
+        ("dp_gap", 0.298, True),
+        ("dp_gap", 0.0, False),
+    ],
+)
+def test_only_a_mean_two_deviations_worse_than_the_papers_is_marked(metric, ours, short):
+    (row,) = published("link_prediction", dataset="cora", method="vgae").to_dict("records")
+    assert falls_short(Entry("vgae", {}, (), {0: {metric: ours}}), metric, row) == short
+
+
+def test_the_page_shows_what_was_run_and_says_what_was_not(tmp_path, data_dir):
+    grid = {"preset": ["facebook1684"], "method": ["adamic_adar"], "num_splits": [2]}
+    run_sweep(plan_sweep(None, {}, [grid]), tmp_path / "runs")
+    write_results(tmp_path / "runs", tmp_path)
+    (summary,) = tmp_path.glob("runs/*/metrics.json")
+    auc = json.loads(summary.read_text())["mean"]["auc"]
+    page = (tmp_path / "results.md").read_text("utf-8")
+    assert f"| Adamic–Adar | 2 | {100 * auc:.2f} ± " in page
+    assert "### Table 5: Cora\n\nNot run." in page
+    assert [path.name for path in tmp_path.glob("figures/*")] == ["frontier_facebook1684.png"]
