@@ -31,7 +31,7 @@ class Checkpoints:
         leaves, structure = jax.tree.flatten(like)
         with orbax.StandardCheckpointer() as checkpointer:
             restored = checkpointer.restore(self._folder / str(position), leaves)
-        return position, structure.unflatten(restored)
+        return position, jax.tree.unflatten(structure, restored)
 
     def save_if_due(self, position: int, tree: Any) -> None:
         if self._folder is None or not self._is_due():

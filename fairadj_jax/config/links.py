@@ -83,6 +83,9 @@ SETTINGS = READING_SETTINGS | {
     ),
     "budget.limit": Setting(float, None, "The bound on that gap, as a fraction.", above=0, at_most=1),
     "adversarial.weight": Setting(float, 1.0, "The discriminator's weight λ.", at_least=0),
+    "adversarial.learning_rate": Setting(
+        float, None, "The discriminator's rate. Unset: the encoder's.", above=0
+    ),
     "fairdrop.delta": Setting(
         float, 0.16, "Inter edges stay with chance ½ + δ, intra ones with ½ − δ.", at_least=0, at_most=0.5
     ),

@@ -5,13 +5,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
+from flax import struct
 from jax import Array
 from ml_collections import FrozenConfigDict
 
 from fairadj_jax.alternate import State
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
 from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, static, utility_only
+from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, utility_only
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.models.adversary import Adversary, reverse_gradient
 from fairadj_jax.trial import Trial
@@ -20,11 +21,18 @@ from fairadj_jax.trial import Trial
 class Adversarial(Autoencoder):
     groups: Array
     weight: float
-    adversary: Adversary = static()
+    adversary_rate: float
+    adversary: Adversary = struct.field(pytree_node=False)
 
     def init_params(self, key: Array) -> Any:
         adversary = self.adversary.init(jax.random.fold_in(key, 1), jnp.zeros((1, self.model.latent)))
         return {"params": {**super().init_params(key)["params"], "adversary": adversary["params"]}}
+
+    def optimizer(self) -> optax.GradientTransformation:
+        def players(params: Any) -> Any:
+            return {"params": {name: name == "adversary" for name in params["params"]}}
+
+        return optax.partition({False: super().optimizer(), True: optax.adam(self.adversary_rate)}, players)
 
     def adversary_loss(self, params: Any, latent: Array) -> Array:
         logits = self.adversary.apply({"params": params["params"]["adversary"]}, latent)
@@ -48,6 +56,7 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
         config,
         groups=jnp.asarray(graph.groups),
         weight=config.adversarial.weight,
+        adversary_rate=config.adversarial.learning_rate or config.utility.learning_rate,
         adversary=Adversary(len(graph.group_names)),
     )
     return fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)[0]

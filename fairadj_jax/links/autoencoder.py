@@ -26,8 +26,6 @@ from fairadj_jax.trial import Trial
 # Up to here `utility.loss=auto` is exact, and a split takes seconds.
 EXACT_UP_TO_NODES = 5000
 
-static = partial(struct.field, pytree_node=False)
-
 
 class Autoencoder(struct.PyTreeNode):
     """An `alternate.Objective` whose utility loss is the negative ELBO."""
@@ -35,8 +33,8 @@ class Autoencoder(struct.PyTreeNode):
     support: Support
     features: Features | None
     learning_rate: float
-    model: VGAE = static()
-    exact: bool = static()
+    model: VGAE = struct.field(pytree_node=False)
+    exact: bool = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, graph: Graph, adjacency: Adjacency, config: FrozenConfigDict, **own_fields: Any) -> Self:

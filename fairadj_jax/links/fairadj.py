@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jax import Array
 from ml_collections import FrozenConfigDict
 
@@ -14,7 +15,7 @@ from fairadj_jax.alternate import FairnessLoss, State
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, static
+from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder
 from fairadj_jax.links.fitted import EdgeWeights, Fitted
 from fairadj_jax.losses import logit_gap_on_all_pairs, logit_gap_on_edges
 from fairadj_jax.models.vgae import VGAE, sample_latent
@@ -34,7 +35,7 @@ class FairAdj(Autoencoder):
     groups: Array
     contrast: Array | None
     step_size: float | None
-    num_groups: int = static()
+    num_groups: int = struct.field(pytree_node=False)
 
     def logit_gap(self, latent: Array) -> Array:
         if self.contrast is None:

@@ -20,7 +20,7 @@ from fairadj_jax import alternate
 from fairadj_jax.alternate import FairnessLoss, State
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import named_arrays, static
+from fairadj_jax.links.autoencoder import named_arrays
 from fairadj_jax.links.budget import fit_within_budget
 from fairadj_jax.links.examples import Examples, edges_and_non_edges
 from fairadj_jax.links.fitted import Fitted
@@ -54,9 +54,9 @@ class FairAdjPlus(struct.PyTreeNode):
     penalty: float
     margin: float
     dropout: float
-    model: SkipGCN = static()
-    batch: int = static()
-    parity: bool = static()
+    model: SkipGCN = struct.field(pytree_node=False)
+    batch: int = struct.field(pytree_node=False)
+    parity: bool = struct.field(pytree_node=False)
 
     def init_params(self, key: Array) -> Any:
         return self.model.init(key, self.features, method=SkipGCN.embed)
@@ -67,6 +67,9 @@ class FairAdjPlus(struct.PyTreeNode):
             lambda step: self.learning_rate * (1 + jnp.cos(jnp.pi * step / self.total_steps)) / 2
         )
 
+    def apply(self, params: Any, method: Callable[..., Any], *arguments: Any) -> Any:
+        return self.model.apply(params, *arguments, method=method)
+
     def encode(self, params: Any, embedded: Array, weights: Array, visible: Array) -> Array:
         """Embeddings from the visible entries. With uniform weights, Â is the symmetric normalisation."""
         visible = visible.astype(weights.dtype)
@@ -76,25 +79,25 @@ class FairAdjPlus(struct.PyTreeNode):
         def aggregate(signal: Array) -> Array:
             return root_degrees * propagate(self.support, stochastic, signal / root_degrees)
 
-        return self.model.apply(params, aggregate, embedded, method=SkipGCN.encode)
+        return self.apply(params, SkipGCN.encode, aggregate, embedded)
 
     def embed_with_dropout(self, params: Any, key: Array) -> Array:
         def drop(values: Array, shape: tuple[int, ...]) -> Array:
             return values * (uniform(key, shape) >= self.dropout) / (1 - self.dropout)
 
-        embed = partial(self.model.apply, params, method=SkipGCN.embed)
+        embed = partial(self.apply, params, SkipGCN.embed)
         if self.features is None:
             return drop(embed(None), (self.model.inputs, 1))
         return embed(self.features.replace(values=drop(self.features.values, self.features.values.shape)))
 
     def served_embeddings(self, params: Any, weights: Array) -> Array:
         """With every edge and feature, as the trained model scores."""
-        embedded = self.model.apply(params, self.features, method=SkipGCN.embed)
+        embedded = self.apply(params, SkipGCN.embed, self.features)
         return self.encode(params, embedded, weights, self.support.chunks.filled)
 
     def logits(self, params: Any, latent: Array, pairs: Examples) -> Array:
         ends = take(latent, pairs.sources), take(latent, pairs.targets)
-        return self.model.apply(params, *ends, pairs.overlaps, method=SkipGCN.decode)
+        return self.apply(params, SkipGCN.decode, *ends, pairs.overlaps)
 
     def losses(self, params: Any, weights: Array, key: Array) -> tuple[Array, Array]:
         """Cross-entropy and the penalty, on a batch. Its edges pass no messages, just as new links cannot."""
@@ -180,7 +183,7 @@ def _trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[
         state, history = train(
             objective.replace(penalty=penalty), adjacency.initial_weights(), schedule, trial
         )
-        signs, bias, overlap_weight = objective.model.apply(state.params, method=SkipGCN.decoder)
+        signs, bias, overlap_weight = objective.apply(state.params, SkipGCN.decoder)
         learned = adjacency.exported(state.weights)
         return Fitted(
             np.asarray(_embeddings(objective, state)),

@@ -64,7 +64,7 @@ def _diversity(study: Study, entries: Sequence[Entry]) -> Chart | None:
     names = ("inter pairs ÷ intra pairs", "share that are true links")
     figure = _curve_panels(curves, 100 * measures.TOP_FRACTIONS, "top % of the pairs by score", names)
     caption = "How mixed the top-scored held-out pairs are, and how many are true links; means over splits."
-    return figure and Chart("diversity", "The top-scored links", caption, figure)
+    return Chart("diversity", "The top-scored links", caption, figure) if figure else None
 
 
 def _balance(study: Study, entries: Sequence[Entry]) -> Chart | None:
@@ -74,7 +74,7 @@ def _balance(study: Study, entries: Sequence[Entry]) -> Chart | None:
         "K-means on the embeddings. A cluster's balance is its smallest group's count ÷ its largest's, so it "
         f"is 0 once any group is absent. Means over the first {measures.CLUSTERED_SPLITS} splits at most."
     )
-    return figure and Chart("balance", "Balance of clusters", caption, figure)
+    return Chart("balance", "Balance of clusters", caption, figure) if figure else None
 
 
 def _curve_panels(

@@ -30,7 +30,7 @@ def balance(study: Study, entry: Entry) -> np.ndarray | None:
     for index in list(entry.metrics)[:CLUSTERED_SPLITS]:
         embeddings = entry.model(index).get("embeddings", np.zeros(0))
         if embeddings.size and len(nodes) >= CLUSTER_COUNTS[-1]:
-            found = [cluster_balance(embeddings[nodes], groups[nodes], count) for count in CLUSTER_COUNTS]
+            found = [cluster_balance(embeddings[nodes], groups[nodes], int(k)) for k in CLUSTER_COUNTS]
             curves.append([[values.mean() for values in found], [values.min() for values in found]])
     return _mean(curves)
 
