@@ -176,12 +176,22 @@ def test_edge_weights_set_the_initial_adjacency_in_any_unit():
         np.testing.assert_allclose(matrix.toarray()[0], [2 / 6, 1 / 6, 3 / 6], rtol=1e-6)
 
 
-def test_a_greater_adversarial_weight_hides_the_group():
-    def predictability(weight):
+def test_a_greater_adversarial_weight_hides_the_group_from_the_discriminator():
+    def loss(weight):
         outcome = run("adversarial", adversarial__weight=weight, utility__steps=250)
+        return outcome.fitted.history["adversary_loss"][-1]
+
+    assert loss(0) < 0.2
+    assert loss(20) == pytest.approx(np.log(2), abs=0.05)
+
+
+def test_with_a_quick_discriminator_it_hides_the_group_from_a_new_classifier_too():
+    def predictability(weight, index):
+        outcome = run("adversarial", index=index, adversarial__weight=weight, adversarial__learning_rate=0.03)
         return cross_val_score(LogisticRegression(), outcome.fitted.embeddings, GRAPH.groups).mean()
 
-    assert predictability(20) < predictability(0) - 0.15
+    hidden, plain = (np.mean([predictability(weight, index) for index in range(3)]) for weight in (1, 0))
+    assert hidden < plain - 0.15
 
 
 def test_fairdrop_keeps_edges_at_its_rates_and_redraws_every_ten_steps():

@@ -33,7 +33,7 @@ def test_the_demo_shows_fairadj_beside_vgae_and_writes_the_documented_folder(fai
 
     (folder,) = Path("runs").glob("demo-*")
     graph, model = np.load(folder / "graph.npz"), np.load(folder / "split_000/model.npz")
-    scored = pd.read_csv(folder / "split_000/test_scores.csv", float_precision="round_trip")
+    scored = pd.read_csv(folder / "split_000/test_scores.csv")
     assert list(scored) == ["source", "target", "label", "score"]
     assert {"node_ids", "embeddings", "rows", "cols", "weights"} <= set(model)
     embeddings = model["embeddings"].astype(float)
