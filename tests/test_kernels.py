@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from fairadj_jax import losses
 from fairadj_jax.links.adjacency import Adjacency
 from fairadj_jax.ops import pairwise
-from fairadj_jax.ops.draws import edge_uniform, uniform
+from fairadj_jax.ops.draws import edge_uniform, normal, uniform
 from fairadj_jax.ops.features import standardised, unit_rows
 from fairadj_jax.ops.graph import Layout
 from fairadj_jax.ops.propagate import entry_dots, normalise_rows, propagate
@@ -146,7 +146,9 @@ def test_edge_draws_are_symmetric_and_change_with_the_key():
     assert abs(np.corrcoef(first[IS_ENTRY], second[IS_ENTRY])[0, 1]) < 0.2
 
 
-def test_hashed_draws_are_uniform_and_uncorrelated():
-    draws = np.asarray(uniform(jax.random.key(0), (200, 500))).ravel()
-    assert stats.kstest(draws, "uniform").pvalue > 0.001
+@pytest.mark.parametrize(("draw", "distribution"), [(uniform, "uniform"), (normal, "norm")])
+def test_hashed_draws_have_their_distribution_and_are_uncorrelated(draw, distribution):
+    draws, others = (np.asarray(draw(jax.random.key(seed), (200, 500))).ravel() for seed in (0, 1))
+    assert stats.kstest(draws, distribution).pvalue > 0.001
+    assert abs(np.corrcoef(draws, others)[0, 1]) < 0.015
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.015

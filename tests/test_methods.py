@@ -19,6 +19,7 @@ from fairadj_jax.errors import DivergenceError, InputError
 from fairadj_jax.experiment.links import LinkTask
 from fairadj_jax.links import fairadj, fairdrop
 from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.ops.draws import normal
 from fairadj_jax.trial import Trial
 
 GRAPH = segregated_graph()
@@ -86,7 +87,7 @@ def test_a_fairness_step_is_a_projected_gradient_step_of_the_dense_loss():
         num_groups=3,
     )
     state = alternate.initial_state(objective, adjacency.initial_weights(), 0)
-    kernels, noise = state.params["params"], jax.random.normal(state.step_key, (graph.num_nodes, 16))
+    kernels, noise = state.params["params"], normal(state.step_key, (graph.num_nodes, 16))
     features = StandardScaler().fit_transform(graph.features.toarray())
     known, same = np.outer(groups >= 0, groups >= 0), groups[:, None] == groups[None, :]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import chex
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from fairadj_jax.ops.draws import normal
 from fairadj_jax.ops.features import Features
 
 Aggregate = Callable[[Array], Array]
@@ -21,7 +21,7 @@ def gcn_layer(aggregate: Aggregate, signal: Array, kernel: Array) -> Array:
 
 def sample_latent(key: Array, mean: Array, log_std: Array) -> Array:
     chex.assert_equal_shape([mean, log_std])
-    return mean + jnp.exp(log_std) * jax.random.normal(key, mean.shape, mean.dtype)
+    return mean + jnp.exp(log_std) * normal(key, mean.shape)
 
 
 class VGAE(nn.Module):

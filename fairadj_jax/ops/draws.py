@@ -10,9 +10,14 @@ from fairadj_jax.ops.graph import Support
 
 
 def uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    """Numbers in [0, 1), several times as fast on a CPU as `jax.random.uniform`. Good enough for dropout."""
+    """Numbers in [0, 1), several times as fast on a CPU as `jax.random.uniform`. Good enough for noise."""
     positions = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
     return _hash(key, positions, jnp.uint32(0))
+
+
+def normal(key: Array, shape: tuple[int, ...]) -> Array:
+    """Standard normal numbers, from the midpoints of `uniform`'s 2²⁴ values."""
+    return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, shape) - (1 - 2**-24))
 
 
 def edge_uniform(support: Support, key: Array) -> Array:

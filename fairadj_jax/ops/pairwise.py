@@ -17,7 +17,7 @@ from jax.sharding import Mesh
 from fairadj_jax.ops.propagate import take
 from fairadj_jax.ops.shards import map_over_shards, num_shards, replicate, sum_over_shards
 
-LARGEST_TILE = 1024
+LARGEST_TILE = 768
 BLOCK_ROWS = 256
 ANCHORS = 64
 _BLOCKS_AT_ONCE = 32
@@ -89,14 +89,15 @@ def _over_upper_tiles(
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _anchored_loss(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Array:
     def mean_softplus(block: Array, others: Array) -> Array:
-        return jnp.mean(jax.nn.softplus(matmul(others, block)), axis=0, keepdims=True)
+        return jnp.mean(jax.nn.softplus(matmul(block, others.T)), axis=1, keepdims=True)
 
     return jnp.sum(_for_each_block(mesh, mean_softplus, embeddings, anchors)) * len(embeddings)
 
 
 def _anchored_backward(mesh: Mesh | None, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, None]:
     def mean_pull(block: Array, others: Array) -> Array:
-        return matmul(others.T / len(others), jnp.tanh(matmul(others / 2, block)) + 1)
+        centred = jnp.tanh(matmul(block, others.T / 2))
+        return matmul(centred, others / len(others)) + jnp.mean(others, axis=0, keepdims=True)
 
     return gradient * len(inputs[0]) * _for_each_block(mesh, mean_pull, *inputs), None
 
@@ -104,10 +105,10 @@ def _anchored_backward(mesh: Mesh | None, inputs: tuple[Array, Array], gradient:
 def _for_each_block(
     mesh: Mesh | None, kernel: Callable[[Array, Array], Array], embeddings: Array, anchors: Array
 ) -> Array:
-    """Apply `kernel`, [D, B], [K, D] -> [·, B], to each block of nodes and its anchors: [N, D] -> [N, ·]."""
+    """Apply `kernel`, [B, D], [K, D] -> [B, ·], to each block of nodes and its anchors: [N, D] -> [N, ·]."""
     chex.assert_rank(embeddings, 2)
     padded = jnp.pad(embeddings, ((0, len(anchors) * BLOCK_ROWS - len(embeddings)), (0, 0)))
-    blocks = padded.reshape(len(anchors), BLOCK_ROWS, -1).mT
+    blocks = padded.reshape(len(anchors), BLOCK_ROWS, -1)
 
     def on_share(share: tuple[Array, Array], everyone: Array) -> Array:
         return jax.lax.map(
@@ -115,7 +116,7 @@ def _for_each_block(
         )
 
     results = replicate(mesh, map_over_shards(mesh, on_share, (blocks, anchors), embeddings))
-    return results.mT.reshape(len(padded), -1)[: len(embeddings)]
+    return results.reshape(len(padded), -1)[: len(embeddings)]
 
 
 def _num_blocks(embeddings: Array, mesh: Mesh | None) -> int:
