@@ -11,8 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fairadj_jax import losses
 from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.ops import pairwise
-from fairadj_jax.ops.draws import edge_uniform, normal, uniform
+from fairadj_jax.ops import draws, pairwise
 from fairadj_jax.ops.features import standardised, unit_rows
 from fairadj_jax.ops.graph import Layout
 from fairadj_jax.ops.propagate import entry_dots, normalise_rows, propagate
@@ -140,15 +139,17 @@ def test_unit_rows_do_not_depend_on_a_columns_unit():
 
 
 def test_edge_draws_are_symmetric_and_change_with_the_key():
-    first, second = (dense(ADJACENCY, edge_uniform(SUPPORT, jax.random.key(seed))) for seed in (0, 1))
+    first, second = (dense(ADJACENCY, draws.edge_uniform(SUPPORT, jax.random.key(seed))) for seed in (0, 1))
     np.testing.assert_array_equal(first, first.T)
     assert abs(first[IS_ENTRY].mean() - 0.5) < 0.06
     assert abs(np.corrcoef(first[IS_ENTRY], second[IS_ENTRY])[0, 1]) < 0.2
 
 
-@pytest.mark.parametrize(("draw", "distribution"), [(uniform, "uniform"), (normal, "norm")])
+@pytest.mark.parametrize(
+    ("draw", "distribution"), [(draws.uniform, stats.uniform), (draws.normal, stats.norm)]
+)
 def test_hashed_draws_have_their_distribution_and_are_uncorrelated(draw, distribution):
-    draws, others = (np.asarray(draw(jax.random.key(seed), (200, 500))).ravel() for seed in (0, 1))
-    assert stats.kstest(draws, distribution).pvalue > 0.001
-    assert abs(np.corrcoef(draws, others)[0, 1]) < 0.015
-    assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.015
+    first, second = (np.asarray(draw(jax.random.key(seed), (200, 500))).ravel() for seed in (0, 1))
+    assert stats.kstest(first, distribution.cdf).pvalue > 0.001
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.015
+    assert abs(np.corrcoef(first[1:], first[:-1])[0, 1]) < 0.015
