@@ -14,6 +14,6 @@ def get_config() -> ConfigDict:
     config.fair.pairs = "edges"
     config.fair.tuned.edges = 0.1
     config.fair.tuned.all = 0.1
-    config.plus.penalty = 20.0
-    config.plus.margin = 0.05
+    config.plus.penalty = 40.0
+    config.plus.margin = 0.02
     return config

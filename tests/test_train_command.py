@@ -157,9 +157,10 @@ def test_fairadj_on_unc28_reaches_the_papers_figures(fairadj, data_dir):
     assert mean["fnr_gap"] < 0.045
 
 
-def test_the_manual_lists_every_key():
+@pytest.mark.parametrize("task", ["links", "profiling"])
+def test_the_manual_lists_every_key(task):
     pages = "".join(path.read_text("utf-8") for path in Path(__file__).parents[1].glob("docs/*.md"))
-    keys = config.settings_of("links").keys() - {"task", "preset", "own_method"}
+    keys = config.settings_of(task).keys() - {"task", "preset", "own_method"}
     assert {
         key for key in keys if f"`{key}`" not in pages and f"`{key.removeprefix('data.')}`" not in pages
     } == set()
