@@ -27,7 +27,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "+ penalty": {"fair.steps": 0},
     "+ learned weights": {},
 }
-_PARITY = {"plus.criterion": ["parity"], "plus.penalty": [1, 2, 4, 8, 16]}
+_PARITY = {"plus.criterion": ["parity"], "plus.penalty": [1, 2, 3, 4, 8, 16]}
 
 
 def _on(

@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import StandardScaler
 
 from fairadj_jax import alternate
+from fairadj_jax.data.load import load_graph
 from fairadj_jax.data.records import pair_kinds, simple_edges
 from fairadj_jax.errors import DivergenceError, InputError
 from fairadj_jax.experiment.links import LinkTask
@@ -213,3 +214,15 @@ def test_fairdrop_keeps_edges_at_its_rates_and_redraws_every_ten_steps():
 
 def test_fairdrop_narrows_the_gap(vgae):
     assert run("fairdrop", fairdrop__delta=0.35).metrics["rank_dp_gap"] < 0.8 * vgae.metrics["rank_dp_gap"]
+
+
+def test_the_sampled_loss_trains_as_well_as_the_exact_one_on_cora(data_dir):
+    task = LinkTask(load_graph({"name": "cora"}))
+
+    def auc(loss):
+        config = settings(method="vgae", utility__loss=loss)
+        return np.mean(
+            [task.run_split(config, index, Trial(seed=index)).metrics["auc"] for index in range(2)]
+        )
+
+    assert auc("sampled") == pytest.approx(auc("exact"), abs=0.01)

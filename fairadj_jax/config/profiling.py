@@ -58,7 +58,9 @@ _DATA = {
     "data.min_item_users": Setting(int, 2, "Items with fewer users are dropped.", at_least=1),
     "data.sample": Setting(float, 1.0, "The share of raw items and of raw clicks read.", above=0, at_most=1),
     "data.test_fraction": Setting(float, None, "Labelled users held out to test.", above=0, below=1),
-    "data.validation_fraction": Setting(float, None, "And to stop and debias on.", above=0, below=1),
+    "data.validation_fraction": Setting(
+        float, None, "Labelled users held out to stop and debias on.", above=0, below=1
+    ),
 }
 _TRAINING = {
     "method": Setting(str, "catgcn", "The classifier.", choices=("catgcn", "rhgn", "logistic", "majority")),

@@ -95,11 +95,14 @@ def _anchored_loss(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Arra
 
 
 def _anchored_backward(mesh: Mesh | None, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, None]:
-    def mean_pull(block: Array, others: Array) -> Array:
-        centred = jnp.tanh(matmul(block, others.T / 2))
-        return matmul(centred, others / len(others)) + jnp.mean(others, axis=0, keepdims=True)
+    """Of (tanh + 1)·Z, only the tanh term is sampled: the other is a plain sum, and is noisier."""
 
-    return gradient * len(inputs[0]) * _for_each_block(mesh, mean_pull, *inputs), None
+    def mean_pull(block: Array, others: Array) -> Array:
+        return matmul(jnp.tanh(matmul(block, others.T / 2)), others / len(others))
+
+    embeddings, _ = inputs
+    pulls = len(embeddings) * _for_each_block(mesh, mean_pull, *inputs)
+    return gradient * (pulls + jnp.sum(embeddings, axis=0, keepdims=True)), None
 
 
 def _for_each_block(
