@@ -23,7 +23,7 @@ from fairadj_jax.data.load import load_graph
 from fairadj_jax.data.splits import make_split
 from fairadj_jax.links.adjacency import Adjacency
 from fairadj_jax.losses import kl_to_prior
-from fairadj_jax.models.vgae import sample_latent
+from fairadj_jax.models.vgae import LARGEST_LOG_STD, sample_latent
 from fairadj_jax.ops import pairwise
 from fairadj_jax.ops.propagate import entry_dots, propagate
 from fairadj_jax.ops.simplex import project_rows
@@ -42,6 +42,7 @@ class DenseVGAE(struct.PyTreeNode):
         kernels, adjacency = params["params"], state.weights
         hidden = adjacency @ jax.nn.relu(adjacency @ (self.features @ kernels["input_kernel"]))
         mean, log_std = hidden @ kernels["mean_kernel"], hidden @ kernels["log_std_kernel"]
+        log_std = jnp.minimum(log_std, LARGEST_LOG_STD)
         latent = sample_latent(state.step_key, mean, log_std)
         logits, edges = latent @ latent.T, jnp.sum(self.is_edge)
         weights = jnp.where(self.is_edge, 1 / edges, 1 / (logits.size - edges)) / 2

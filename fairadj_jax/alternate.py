@@ -46,7 +46,7 @@ class Objective(Protocol):
     def utility_loss(self, params: Any, state: State) -> Array: ...
 
     def monitor(self, state: State) -> dict[str, Array]:
-        """Cheap scalars for the training curves. One that is not finite stops the run."""
+        """Cheap scalars for the training curves. One that is huge or NaN stops the run."""
 
 
 class FairObjective(Objective, Protocol):

@@ -12,6 +12,8 @@ from fairadj_jax.errors import DivergenceError
 from fairadj_jax.trial import Trial
 
 _PHASES = {"utility": alternate.utility_phase, "fairness": alternate.fairness_phase}
+# Healthy curves are near 1. One can run away for good and still fit a float32.
+_DIVERGED_FROM = 1e6
 
 
 class Schedule(NamedTuple):
@@ -56,7 +58,7 @@ def train(
         phase, steps = segments[done]
         state = _PHASES[phase](objective, state, steps)
         for name, value in jax.device_get(alternate.monitor(objective, state)).items():
-            if not np.isfinite(value):
+            if not abs(value) < _DIVERGED_FROM:
                 raise _divergence(schedule, phases[: done + 1], int(state.step))
             curves[name][done] = value
         done += 1

@@ -226,3 +226,9 @@ def test_the_sampled_loss_trains_as_well_as_the_exact_one_on_cora(data_dir):
         )
 
     assert auc("sampled") == pytest.approx(auc("exact"), abs=0.01)
+
+
+def test_fairdrop_survives_citeseers_rare_words(data_dir):
+    task = LinkTask(load_graph({"name": "citeseer"}))
+    config = settings(method="fairdrop", utility__loss="sampled")
+    assert min(task.run_split(config, index, Trial(seed=index)).metrics["auc"] for index in range(6)) > 0.78

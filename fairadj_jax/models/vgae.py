@@ -12,6 +12,10 @@ from fairadj_jax.ops.features import Features
 
 Aggregate = Callable[[Array], Array]
 
+# A change of Ã can leave a node alone with its rare, and so huge, standardised features. Its variance would
+# then swamp the gradient, and Adam would not recover.
+LARGEST_LOG_STD = 2.0
+
 
 def gcn_layer(aggregate: Aggregate, signal: Array, kernel: Array) -> Array:
     """Ã·H·W, where `aggregate` multiplies by Ã: [N, H], [H, D] -> [N, D]."""
@@ -46,7 +50,7 @@ class VGAE(nn.Module):
         hidden = nn.relu(aggregate(embedded))
         both = gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
         mean, log_std = jnp.split(both, 2, axis=1)
-        return mean, log_std
+        return mean, jnp.minimum(log_std, LARGEST_LOG_STD)
 
     def __call__(self, aggregate: Aggregate, features: Features | None) -> tuple[Array, Array]:
         return self.encode(aggregate, self.embed(features))
