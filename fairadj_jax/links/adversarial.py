@@ -1,5 +1,6 @@
 """Adversarial VGAE: the encoder learns to hide each node's group from a discriminator."""
 
+import math
 from typing import Any
 
 import jax
@@ -59,4 +60,6 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
         adversary_rate=config.adversarial.learning_rate or config.utility.learning_rate,
         adversary=Adversary(len(graph.group_names)),
     )
+    # Ã never changes here, and the paper's encoder fools its discriminator with noise, which a cap would bar.
+    objective = objective.replace(model=objective.model.clone(largest_log_std=math.inf))
     return fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)[0]

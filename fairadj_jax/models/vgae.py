@@ -34,6 +34,7 @@ class VGAE(nn.Module):
     inputs: int
     hidden: int
     latent: int
+    largest_log_std: float = LARGEST_LOG_STD
 
     def setup(self) -> None:
         glorot = nn.initializers.glorot_uniform()
@@ -50,7 +51,7 @@ class VGAE(nn.Module):
         hidden = nn.relu(aggregate(embedded))
         both = gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
         mean, log_std = jnp.split(both, 2, axis=1)
-        return mean, jnp.minimum(log_std, LARGEST_LOG_STD)
+        return mean, jnp.minimum(log_std, self.largest_log_std)
 
     def __call__(self, aggregate: Aggregate, features: Features | None) -> tuple[Array, Array]:
         return self.encode(aggregate, self.embed(features))
