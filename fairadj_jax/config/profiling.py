@@ -107,7 +107,7 @@ _DEBIASING = {
     ),
     "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1),
     "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=1),
-    "fair.steps": Setting(int, 10, "Steps on the aggregation weights in a round (T₂).", at_least=0),
+    "fair.steps": Setting(int, 30, "Steps on the aggregation weights in a round (T₂).", at_least=0),
     "fair.step_size": Setting(float, 0.5, "The most that a step moves one weight.", at_least=0),
 }
 

@@ -62,7 +62,10 @@ def learn_weights(
         target=gap_target(fitted.logits, supervision.labels_of(fair.fit_on), groups, fair.gap, fair.strength),
         step_size=fair.step_size,
     )
-    schedule = Schedule(config.rounds, fair.utility_steps, fair.steps)
+    # Polyak's steps can overshoot a gap that is nearly closed, so the best of them is kept.
+    schedule = Schedule(
+        config.rounds, fair.utility_steps, fair.steps, steps_between_checks=1, keep_lowest="excess"
+    )
     state, history = train(objective, network.weights, schedule, trial)
 
     arrays: dict[str, np.ndarray] = {}

@@ -99,7 +99,9 @@ class Classification(struct.PyTreeNode):
             "training_loss": cross_entropy(logits, self.train, self.class_weights),
             "validation_loss": cross_entropy(logits, self.validation, self.class_weights),
         }
-        return losses if self.target is None else losses | {"gap": self.target.measure(logits)}
+        if self.target is None:
+            return losses
+        return losses | {"gap": self.target.measure(logits), "excess": self.target.excess(logits)}
 
 
 def _feasible_part(support: Support, weights: Array, gradient: Array) -> Array:
