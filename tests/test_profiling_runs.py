@@ -36,9 +36,9 @@ def users(overrides):
 
 @pytest.fixture
 def run(overrides, users):
-    def run_split(changes, task=None, trial=None):
+    def run_split(changes, task=None, trial=None, index=0):
         config = resolve(load_config("profiling_custom", overrides | changes))
-        return (task or ProfilingTask(users)).run_split(config, 0, trial or Trial())
+        return (task or ProfilingTask(users)).run_split(config, index, trial or Trial(seed=index))
 
     return run_split
 
@@ -74,9 +74,15 @@ def test_the_label_and_the_sensitive_column_leave_no_trace_in_what_models_are_gi
 )
 def test_debiasing_halves_the_gap_without_test_labels(run, users, method, way):
     task, fair = ProfilingTask(users), {"method": method, "fair.method": way, "fair.fit_on": "labelled"}
-    before, after = run({"method": method}, task), run(fair, task)
-    assert after.metrics["sp_gap"] < before.metrics["sp_gap"] / 2
-    assert after.metrics["accuracy"] > 0.65
+    # Steps on hard predictions amplify rounding, so one split's figures vary with the processor.
+    plain, debiased = ([run(c, task, index=i) for i in range(4)] for c in ({"method": method}, fair))
+
+    def mean(outcomes, key):
+        return np.mean([outcome.metrics[key] for outcome in outcomes])
+
+    assert mean(debiased, "sp_gap") < mean(plain, "sp_gap") / 2
+    assert mean(debiased, "accuracy") > 0.65
+    after = debiased[0]
     labels = users.labels.copy()
     labels[after.tested] = 0
     other = ProfilingTask(dataclasses.replace(users, labels=labels))
