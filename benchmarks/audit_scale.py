@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from fairadj_jax.data.synthetic import planted_graph
-from fairadj_jax.data.tables import write_csv
+from fairadj_jax.io.tables import write_csv
 
 
 def write_files(folder: Path, num_rows: int) -> None:

@@ -17,7 +17,7 @@ import fairadj_jax
 from fairadj_jax import Audit, Statistics, audit_scores
 from fairadj_jax.data.records import pair_keys, pairs_from_keys, simple_edges
 from fairadj_jax.data.synthetic import planted_graph
-from fairadj_jax.data.tables import TableSource
+from fairadj_jax.io.tables import TableSource
 
 NODES, EDGES, HUB_DEGREE, MINORITY = 600, 1500, 200, 0.3
 # A pair's latent score adds up an effect of each end, its own noise, its label's lift and the bias.

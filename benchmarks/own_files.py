@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import fairadj_jax
-from fairadj_jax.data.schools import PROFILE_FIELDS, read_school
-from fairadj_jax.data.tables import write_csv
-from fairadj_jax.runs import summarise
+from fairadj_jax.datasets.schools import PROFILE_FIELDS, read_school
+from fairadj_jax.io.tables import write_csv
+from fairadj_jax.runs.folder import summarise
 
 METRICS = ("auc", "ap", "dp_gap")
 

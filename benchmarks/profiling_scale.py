@@ -15,10 +15,10 @@ from scipy import optimize
 
 from benchmarks.measure import in_new_process, peak_gigabytes, timed
 from fairadj_jax.config import load_config, resolve
-from fairadj_jax.data.users.coclick import user_links
-from fairadj_jax.data.users.own import read_users
-from fairadj_jax.experiment.profiling import ProfilingTask
-from fairadj_jax.trial import Trial
+from fairadj_jax.io.users.own import read_users
+from fairadj_jax.profiling.coclick import user_links
+from fairadj_jax.profiling.task import ProfilingTask
+from fairadj_jax.training.trial import Trial
 
 USERS, ITEMS, CLICKS, PAIRS = 167_000, 65_000, 427_000, 29_000_000
 ATTRIBUTE_LEVELS = {"category": 3_000, "campaign": 50_000, "brand": 20_000}

@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.measure import in_new_process, peak_gigabytes
 from fairadj_jax import InputError, read_graph
-from fairadj_jax.data.tables import write_csv
-from fairadj_jax.data.tables.sources import MAX_BYTES, MAX_ROWS
+from fairadj_jax.io.tables import write_csv
+from fairadj_jax.io.tables.sources import MAX_BYTES, MAX_ROWS
 
 EDGES_PER_NODE = 10
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import in_new_process, peak_gigabytes, timed
-from fairadj_jax import experiment
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.synthetic import planted_graph
-from fairadj_jax.experiment.links import LinkTask
-from fairadj_jax.trial import Trial
+from fairadj_jax.links.task import LinkTask
+from fairadj_jax.runs import experiment
+from fairadj_jax.training.trial import Trial
 
 
 def measure(

@@ -12,12 +12,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from benchmarks.measure import in_new_process, median_seconds, peak_gigabytes, timed
-from fairadj_jax import experiment
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.splits import Split
 from fairadj_jax.metrics.ranking import roc_auc
-from fairadj_jax.trial import Trial
+from fairadj_jax.runs import experiment
+from fairadj_jax.training.trial import Trial
 
 FURTHER_SPLITS = 5
 OURS = {

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
     from fairadj_jax.api.model import Model, load_model
     from fairadj_jax.audit import Audit, ReadOptions, Statistics, audit_lists, audit_predictions, audit_scores
+    from fairadj_jax.audit.repair.lists import rerank_lists
+    from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
     from fairadj_jax.data.records import Graph
     from fairadj_jax.errors import InputError
-    from fairadj_jax.repair.lists import rerank_lists
-    from fairadj_jax.repair.scores import ScoreMap, fit_score_map
 
 __version__ = "0.1.0"
 
@@ -50,8 +50,8 @@ _EXPORTS = {
     "audit": ("Audit", "ReadOptions", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
     "data.records": ("Graph",),
     "errors": ("InputError",),
-    "repair.lists": ("rerank_lists",),
-    "repair.scores": ("ScoreMap", "fit_score_map"),
+    "audit.repair.lists": ("rerank_lists",),
+    "audit.repair.scores": ("ScoreMap", "fit_score_map"),
 }
 
 

@@ -1,10 +1,15 @@
 """What we tell users: errors that stop a command, and notices that do not."""
 
+import contextlib
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 
 logger = logging.getLogger("fairadj_jax")
+
+_spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
+_kept_notices: ContextVar[tuple[list[str], ...]] = ContextVar("kept_notices", default=())
 
 
 class InputError(ValueError):
@@ -17,7 +22,35 @@ class DivergenceError(InputError):
 
 def notice(message: str) -> None:
     """Tell the user about something dropped, merged, assumed or doubtful."""
+    for kept in _kept_notices.get():
+        kept.append(message)
     logger.warning("%s", message)
+
+
+@contextlib.contextmanager
+def keeping_notices() -> Iterator[list[str]]:
+    """Yield a list that gets this block's own notices, whatever other threads and the log level do."""
+    kept: list[str] = []
+    token = _kept_notices.set((*_kept_notices.get(), kept))
+    try:
+        yield kept
+    finally:
+        _kept_notices.reset(token)
+
+
+def option(name: str) -> str:
+    """A Python argument's name as this user would type it: a command has a flag or a config key for it."""
+    return _spelling.get()(name)
+
+
+@contextlib.contextmanager
+def spelling_options(spell: Callable[[str], str]) -> Iterator[None]:
+    """Within the block, `option` answers with `spell`."""
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from fairadj_jax.errors import InputError
-from fairadj_jax.sweep import run_sweep
-from fairadj_jax.sweep.grid import plan_sweep
+from fairadj_jax.runs.grid import plan_sweep
+from fairadj_jax.runs.sweep import run_sweep
 from paper.parts import PARTS
 
 

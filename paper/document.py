@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from fairadj_jax import files
+from fairadj_jax.io import files
 from paper import parts, tables
 from paper.figures import write_figures
 from paper.results import GRAPH_NAMES, Results

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairadj_jax.sweep.grid import Grid
+from fairadj_jax.runs.grid import Grid
 
 FULL, SOME, FEW = 20, 5, 3
 

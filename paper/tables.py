@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairadj_jax.data.records import Graph
-from fairadj_jax.inspection import count_graph
+from fairadj_jax.links.inspection import count_graph
 from fairadj_jax.metrics.dyadic import LINK_METRICS
 from fairadj_jax.report.entries import Entry, shown_value
 from fairadj_jax.report.markup import TextTable

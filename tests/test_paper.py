@@ -3,8 +3,8 @@ import json
 import pytest
 
 from fairadj_jax.report.entries import Entry
-from fairadj_jax.sweep import run_sweep
-from fairadj_jax.sweep.grid import plan_sweep
+from fairadj_jax.runs.grid import plan_sweep
+from fairadj_jax.runs.sweep import run_sweep
 from paper.document import write_results
 from paper.parts import PARTS
 from paper.results import published

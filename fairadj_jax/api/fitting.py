@@ -13,16 +13,16 @@ import numpy as np
 from ml_collections import FrozenConfigDict
 from numpy.typing import ArrayLike
 
-from fairadj_jax import experiment
 from fairadj_jax.api.model import Model, load_model
 from fairadj_jax.config import flatten, load_config, resolve
 from fairadj_jax.config.reading import READING_SETTINGS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
-from fairadj_jax.experiment.links import LinkOutcome, LinkTask
 from fairadj_jax.links.fitted import Fitted
-from fairadj_jax.runs import RunFolder, write_arrays
-from fairadj_jax.trial import Trial, split_seed
+from fairadj_jax.links.task import LinkOutcome, LinkTask
+from fairadj_jax.runs import experiment
+from fairadj_jax.runs.folder import RunFolder, write_arrays
+from fairadj_jax.training.trial import Trial, split_seed
 
 OwnMethod: TypeAlias = Callable[[Graph, int], ArrayLike]
 
@@ -110,7 +110,7 @@ def _refuse_stale(config: FrozenConfigDict, path: Path) -> None:
 
 
 def _save(config: FrozenConfigDict, task: LinkTask, outcome: LinkOutcome, seconds: float, path: Path) -> None:
-    from fairadj_jax import devices
+    from fairadj_jax.training import devices
 
     _refuse_stale(config, path)
     folder = RunFolder(path)

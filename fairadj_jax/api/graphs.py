@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fairadj_jax.config.reading import READING_SETTINGS
-from fairadj_jax.data.custom import read_graph_and_nodes
 from fairadj_jax.data.edges import merge_edges
-from fairadj_jax.data.features import read_features
-from fairadj_jax.data.groups import read_groups
-from fairadj_jax.data.load import load_graph
-from fairadj_jax.data.nodes import Nodes
 from fairadj_jax.data.records import Graph
-from fairadj_jax.data.tables import TableSource, read_table
+from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import InputError
+from fairadj_jax.io.features import read_features
+from fairadj_jax.io.graphs import read_graph_and_nodes
+from fairadj_jax.io.groups import read_groups
+from fairadj_jax.io.nodes import Nodes
+from fairadj_jax.io.tables import TableSource, read_table
 
 if TYPE_CHECKING:
     import networkx as nx

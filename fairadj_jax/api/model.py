@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairadj_jax.data.ids import NodeIndex
-from fairadj_jax.data.mentions import read_listed_pairs
 from fairadj_jax.data.records import Graph, pair_kinds
-from fairadj_jax.data.tables import TableSource, read_table
 from fairadj_jax.errors import InputError
+from fairadj_jax.io.ids import NodeIndex
+from fairadj_jax.io.mentions import read_listed_pairs
+from fairadj_jax.io.tables import TableSource, read_table
 from fairadj_jax.links.fitted import EdgeWeights, Fitted
+from fairadj_jax.links.serving import open_run, top_links
+from fairadj_jax.lists.floors import Shares
 from fairadj_jax.metrics.dyadic import link_metrics
-from fairadj_jax.recommend import open_run, top_links
-from fairadj_jax.repair.rerank import Shares
-from fairadj_jax.runs import RunFolder
+from fairadj_jax.runs.folder import RunFolder
 
 IdPairs: TypeAlias = "TableSource | Iterable[tuple[Any, Any]] | np.ndarray"
 

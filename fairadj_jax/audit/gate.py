@@ -4,8 +4,8 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
-from fairadj_jax.data.tables.table import listing
 from fairadj_jax.errors import InputError, notice, suggestion
+from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.intervals import Figure
 
 _WORST_FIRST = ("fail", "inconclusive", "pass")

@@ -12,13 +12,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fairadj_jax import files
-from fairadj_jax.data.groups import category_key, read_groups
-from fairadj_jax.data.nodes import PAIR_NAMES, Nodes, Pairs, pair_columns, read_node_table, read_pairs
 from fairadj_jax.data.records import Graph
-from fairadj_jax.data.tables import Table, TableSource, read_table
-from fairadj_jax.data.tables.cells import is_number
 from fairadj_jax.errors import InputError, logger, notice
+from fairadj_jax.io import files
+from fairadj_jax.io.groups import category_key, read_groups
+from fairadj_jax.io.nodes import PAIR_NAMES, Nodes, Pairs, pair_columns, read_node_table, read_pairs
+from fairadj_jax.io.tables import Table, TableSource, read_table
+from fairadj_jax.io.tables.cells import is_number
 
 NodeSource: TypeAlias = "TableSource | Graph"
 Sensitive: TypeAlias = str | Sequence[str] | None
@@ -203,7 +203,7 @@ def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, rec
 
 
 def _graph_of_run(path: Path, record: Record) -> Graph:
-    from fairadj_jax.runs import read_arrays
+    from fairadj_jax.runs.folder import read_arrays
 
     if not path.is_file():
         raise InputError(f"{path.parent} is a folder, and not that of a run: it has no graph.npz.")

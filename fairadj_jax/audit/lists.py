@@ -5,12 +5,12 @@ import numpy as np
 from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, Population, ReadOptions, Record, Sensitive
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.audit.served import read_candidates, read_links, read_served
-from fairadj_jax.data.tables import TableSource
-from fairadj_jax.data.tables.table import listing
 from fairadj_jax.errors import InputError
+from fairadj_jax.io.tables import TableSource
+from fairadj_jax.io.tables.table import listing
+from fairadj_jax.lists.floors import Shares, parse_shares
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
 from fairadj_jax.metrics.lists import LIST_METRICS, ServedLists, occurrence, recall_credit
-from fairadj_jax.repair.rerank import Shares, parse_shares
 
 
 def audit_lists(

@@ -18,11 +18,11 @@ from fairadj_jax.audit.inputs import (
     without_unknown_labels,
 )
 from fairadj_jax.audit.result import Audit
-from fairadj_jax.data.groups import category_key, read_categories, read_groups
-from fairadj_jax.data.nodes import ID_NAMES, find_nodes, read_node_table
-from fairadj_jax.data.tables import Table, TableSource
-from fairadj_jax.data.tables.table import listing
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.groups import category_key, read_categories, read_groups
+from fairadj_jax.io.nodes import ID_NAMES, find_nodes, read_node_table
+from fairadj_jax.io.tables import Table, TableSource
+from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.group import GROUP_METRICS, confusion_by_group, group_table
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
 from fairadj_jax.metrics.predictions import prediction_sample

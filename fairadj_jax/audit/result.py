@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairadj_jax import __version__, files
-from fairadj_jax.audit import wording
+from fairadj_jax import __version__
 from fairadj_jax.audit.gate import Gate, judge
 from fairadj_jax.audit.inputs import Record
+from fairadj_jax.io import files
 from fairadj_jax.metrics.intervals import CONFIDENCE, Figure, Statistics
+from fairadj_jax.report import audit_wording as wording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +71,7 @@ class Audit:
         self, path: str | os.PathLike[str], gate: Gate | None = None, before: Audit | None = None
     ) -> None:
         """Write a self-contained page. With `before`, an audit of the same kind, it compares the two."""
-        from fairadj_jax.audit.page import write_audit_page
+        from fairadj_jax.report.audit_page import write_audit_page
 
         write_audit_page(Path(path), self, gate, before)
 

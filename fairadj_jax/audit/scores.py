@@ -21,9 +21,9 @@ from fairadj_jax.audit.inputs import (
 )
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.data.records import pair_keys, pair_kinds
-from fairadj_jax.data.tables import Table, TableSource
-from fairadj_jax.data.tables.table import listing
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.tables import Table, TableSource
+from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.dyadic import LINK_METRICS, link_metrics
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
 from fairadj_jax.metrics.pairs import THRESHOLD_GAPS, ScoredPairs

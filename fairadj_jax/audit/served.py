@@ -17,10 +17,10 @@ from fairadj_jax.audit.inputs import (
     match_pairs,
     read_output,
 )
-from fairadj_jax.data.ids import NOT_FOUND
-from fairadj_jax.data.nodes import ID_NAMES, PAIR_NAMES, read_pairs
-from fairadj_jax.data.tables import Table, TableSource, read_table
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.ids import NOT_FOUND
+from fairadj_jax.io.nodes import ID_NAMES, PAIR_NAMES, read_pairs
+from fairadj_jax.io.tables import Table, TableSource, read_table
 from fairadj_jax.metrics.lists import occurrence
 
 _RANK_NAMES = ("rank", "position", "ranking", "slot", "pos", "rnk")

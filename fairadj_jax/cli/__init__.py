@@ -5,14 +5,15 @@ Its docstring is its help, and it is imported only when it is asked for.
 """
 
 import contextlib
+import functools
 import importlib
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 
 from fairadj_jax import __version__
-from fairadj_jax.cli.flags import help_text, parse_flags
-from fairadj_jax.errors import InputError, logger, suggestion
+from fairadj_jax.cli.flags import as_typed, help_text, parse_flags
+from fairadj_jax.errors import InputError, logger, spelling_options, suggestion
 
 COMMANDS = {
     "train": "Train a method and print its metrics",
@@ -66,7 +67,9 @@ def _dispatch(argv: list[str]) -> int:
     if "--help" in words or "-h" in words:
         print(help_text(command))
         return 0
-    return command.run(*parse_flags(command, words))
+    flags, arguments = parse_flags(command, words)
+    with spelling_options(functools.partial(as_typed, flags)):
+        return command.run(flags, arguments)
 
 
 class _StderrHandler(logging.Handler):

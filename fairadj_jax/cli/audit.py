@@ -10,12 +10,13 @@ Give the same input flag twice to compare before with after. Exit status 3: a li
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
-from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores, wording
+from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
 from fairadj_jax.audit.gate import Gate
 from fairadj_jax.cli.flags import assignment, refuse_arguments
 from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle, refuse_overwriting
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError
+from fairadj_jax.report import audit_wording as wording
 
 _LIST_FLAGS = ("rank", "k", "links", "directed", "candidates", "target_mix")
 _IDLE_FLAGS = {

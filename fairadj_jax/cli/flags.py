@@ -69,6 +69,11 @@ def parse_flags(command: ModuleType, words: list[str]) -> tuple[FlagValues, list
         raise InputError(str(error)) from None
 
 
+def as_typed(flags: FlagValues, name: str) -> str:
+    """How this command takes a Python argument. One with a config takes the reading options from it."""
+    return f"data.{name}" if "config" in flags and name not in flags else _spelt(name)
+
+
 def help_text(command: ModuleType) -> str:
     flags = _flags_of(command)
     lines = [(command.__doc__ or "").strip(), "", "Flags:"]

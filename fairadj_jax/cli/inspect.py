@@ -10,12 +10,12 @@ import numpy as np
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
-from fairadj_jax import files
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.config import resolve
-from fairadj_jax.data.load import load_graph
-from fairadj_jax.inspection import describe_graph
+from fairadj_jax.datasets.graphs import load_graph
+from fairadj_jax.io import files
+from fairadj_jax.links.inspection import describe_graph
 
 _COUNTS = (
     *("nodes", "edges", "groups", "intra", "inter", "intra_ratio", "inter_ratio", "disparity_ratio"),
@@ -43,7 +43,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
     config = resolve(config_from(flags))
     if config.task == "profiling":
-        from fairadj_jax.experiment.profiling import describe
+        from fairadj_jax.profiling.task import describe
 
         description = describe(config)
     else:

@@ -31,11 +31,11 @@ def define(flags: FlagValues) -> None:
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
-    from fairadj_jax.data.ids import NodeIndex
-    from fairadj_jax.data.mentions import read_listed_nodes, read_listed_pairs
-    from fairadj_jax.data.tables.write import stream_csv, write_csv
-    from fairadj_jax.recommend import open_run, top_links
-    from fairadj_jax.runs import RunFolder
+    from fairadj_jax.io.ids import NodeIndex
+    from fairadj_jax.io.mentions import read_listed_nodes, read_listed_pairs
+    from fairadj_jax.io.tables.write import stream_csv, write_csv
+    from fairadj_jax.links.serving import open_run, top_links
+    from fairadj_jax.runs.folder import RunFolder
 
     refuse_arguments(arguments)
     if not flags.run:

@@ -11,15 +11,15 @@ import math
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
-from fairadj_jax import files
+from fairadj_jax.audit.repair.lists import rerank_lists
+from fairadj_jax.audit.repair.result import Repaired
+from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
 from fairadj_jax.cli.flags import refuse_arguments
 from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle, refuse_overwriting
 from fairadj_jax.cli.terminal import print_table
-from fairadj_jax.data.tables import write_csv
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.repair.lists import rerank_lists
-from fairadj_jax.repair.result import Repaired
-from fairadj_jax.repair.scores import ScoreMap, fit_score_map
+from fairadj_jax.io import files
+from fairadj_jax.io.tables import write_csv
 
 
 def define(flags: FlagValues) -> None:

@@ -10,9 +10,9 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.config import resolve
-from fairadj_jax.data.load import load_graph
+from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import InputError
-from fairadj_jax.export import export_splits
+from fairadj_jax.runs.export import export_splits
 
 
 def define(flags: FlagValues) -> None:

@@ -17,8 +17,8 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import assignment, define_config, overrides_from, refuse_arguments
 from fairadj_jax.errors import InputError
-from fairadj_jax.sweep import default_sweep_folder, run_sweep
-from fairadj_jax.sweep.grid import Grid, grid_from_flags, plan_sweep, read_sweep_file
+from fairadj_jax.runs.grid import Grid, grid_from_flags, plan_sweep, read_sweep_file
+from fairadj_jax.runs.sweep import default_sweep_folder, run_sweep
 
 
 def define(flags: FlagValues) -> None:

@@ -16,11 +16,12 @@ from absl import flags as absl_flags
 from absl.flags import FlagValues
 from ml_collections import ConfigDict
 
-from fairadj_jax import experiment, files
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table, progress_bar
 from fairadj_jax.config import override
-from fairadj_jax.runs import RunFolder, summarise
+from fairadj_jax.io import files
+from fairadj_jax.runs import experiment
+from fairadj_jax.runs.folder import RunFolder, summarise
 
 
 def define(flags: FlagValues) -> None:
@@ -39,7 +40,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     folders = {config.method: _train(config, task, path)}
     if baseline is not None:
         folders[baseline.method] = _train(baseline, task, path / f"baseline_{baseline.method}")
-    from fairadj_jax import devices
+    from fairadj_jax.training import devices
 
     if not devices.is_leader():
         return 0

@@ -115,7 +115,7 @@ def run_config_file(path: Path, function: str) -> Any:
 def _task_module(task: str) -> ModuleType:
     if task not in _TASKS:
         raise InputError(f"task must be one of {', '.join(_TASKS)}, not {task!r}.")
-    return importlib.import_module(f"fairadj_jax.config.{task}")
+    return importlib.import_module(f"fairadj_jax.{task}.settings")
 
 
 def _nested(values: Mapping[str, Any]) -> ConfigDict:

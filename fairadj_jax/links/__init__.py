@@ -10,7 +10,7 @@ from ml_collections import FrozenConfigDict
 
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.fitted import Fitted
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 Method = Callable[[Graph, FrozenConfigDict, Trial], Fitted]
 

@@ -6,7 +6,7 @@ from ml_collections import FrozenConfigDict
 from fairadj_jax.data.adjacency import adjacency_matrix
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.fitted import Fitted
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 
 def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:

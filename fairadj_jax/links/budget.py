@@ -11,7 +11,7 @@ from fairadj_jax.data.splits import hold_out_validation
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.metrics.dyadic import link_metrics
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 PENALTIES = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 8.0, 16.0, 32.0)
 

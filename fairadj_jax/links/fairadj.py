@@ -20,8 +20,8 @@ from fairadj_jax.links.fitted import EdgeWeights, Fitted
 from fairadj_jax.losses import logit_gap_on_all_pairs, logit_gap_on_edges
 from fairadj_jax.models.vgae import VGAE, sample_latent
 from fairadj_jax.ops.simplex import project_rows, project_simplex
-from fairadj_jax.training import Schedule
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.loop import Schedule
+from fairadj_jax.training.trial import Trial
 
 MAX_DENSE_NODES = 6000
 # A step of unset size changes the weights by at most this share of their norm.

@@ -15,7 +15,7 @@ from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, utility_
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.ops.draws import edge_uniform
 from fairadj_jax.ops.propagate import normalise_rows
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 STEPS_PER_DRAW = 10
 

@@ -8,7 +8,7 @@ from fairadj_jax.data.adjacency import adjacency_matrix, entry_rows
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.skipgram import fit_to_walks
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 
 def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:

@@ -8,7 +8,7 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.walks import random_walks
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 # Twice word2vec's usual rate, and 2 negatives for its 5: as good on validation edges, from far fewer walks.
 _LEARNING_RATE = 0.05

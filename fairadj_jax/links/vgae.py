@@ -8,7 +8,7 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.links.adjacency import Adjacency
 from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, utility_only
 from fairadj_jax.links.fitted import Fitted
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.trial import Trial
 
 
 def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:

@@ -3,7 +3,7 @@
 import numpy as np
 from ml_collections import FrozenConfigDict
 
-from fairadj_jax.data.users.records import UNKNOWN_LABEL, Behaviour, Supervision
+from fairadj_jax.data.users import UNKNOWN_LABEL, Behaviour, Supervision
 from fairadj_jax.profiling.fitted import Classified
 
 _INVERSE_PENALTIES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)

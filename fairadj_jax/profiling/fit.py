@@ -11,13 +11,13 @@ from jax import Array
 from ml_collections import FrozenConfigDict
 
 from fairadj_jax.data.adjacency import entry_rows
-from fairadj_jax.data.users.records import UNKNOWN_LABEL, Supervision
+from fairadj_jax.data.users import UNKNOWN_LABEL, Supervision
 from fairadj_jax.profiling.fitted import Classified
 from fairadj_jax.profiling.networks import Network
 from fairadj_jax.profiling.objective import Classification, Weights
 from fairadj_jax.profiling.soft_gaps import gap_target
-from fairadj_jax.training import Schedule, train
-from fairadj_jax.trial import Trial
+from fairadj_jax.training.loop import Schedule, train
+from fairadj_jax.training.trial import Trial
 
 # Adam starts afresh on a trained network, and its first steps are as large as its rate.
 _FINE_TUNING_RATE = 0.03

@@ -11,12 +11,12 @@ from ml_collections import FrozenConfigDict
 from scipy import sparse
 
 from fairadj_jax.data.adjacency import entry_rows
-from fairadj_jax.data.users.coclick import draw_fields, user_links
-from fairadj_jax.data.users.records import FRIENDS, Behaviour
+from fairadj_jax.data.users import FRIENDS, Behaviour
 from fairadj_jax.errors import InputError
 from fairadj_jax.models.catgcn import LINKS, CatGCN, FieldGraph
 from fairadj_jax.models.rhgn import ITEM, RHGN, USER, Relation, TypedGraph
 from fairadj_jax.ops.graph import Layout
+from fairadj_jax.profiling.coclick import draw_fields, user_links
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from flax import struct
 from jax import Array
 from scipy import special
 
-from fairadj_jax.data.users.records import UNKNOWN_LABEL
+from fairadj_jax.data.users import UNKNOWN_LABEL
 from fairadj_jax.metrics.group import compared_rates, confusion_by_group
 
 # Only users near the decision boundary have a gradient, so those whose change costs least go first.

@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairadj_jax import files, pages
-from fairadj_jax.data.tables import write_csv
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.report import plots
+from fairadj_jax.io import files
+from fairadj_jax.io.tables import write_csv
+from fairadj_jax.report import pages, plots
 from fairadj_jax.report.entries import Entry, Study, differing_keys, read_studies
 from fairadj_jax.report.figures import Chart, charts_of
 from fairadj_jax.report.markup import TextTable, markdown_text

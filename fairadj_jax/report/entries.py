@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairadj_jax.config import flatten, result_settings
-from fairadj_jax.data.ids import NodeIndex
 from fairadj_jax.data.records import pair_keys
-from fairadj_jax.data.tables import Table, read_table
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.runs import RunFolder, read_arrays, summarise
-from fairadj_jax.sweep.folder import Point, SweepFolder
-from fairadj_jax.sweep.grid import as_cell
+from fairadj_jax.io.ids import NodeIndex
+from fairadj_jax.io.tables import Table, read_table
+from fairadj_jax.runs.folder import RunFolder, read_arrays, summarise
+from fairadj_jax.runs.grid import as_cell
+from fairadj_jax.runs.sweep_folder import Point, SweepFolder
 
 
 class ScoredPairs(NamedTuple):

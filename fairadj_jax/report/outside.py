@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from fairadj_jax.data.records import pair_keys, pair_kinds
-from fairadj_jax.data.tables import Table, read_table
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.tables import Table, read_table
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.report.entries import Entry, ScoredPairs, Study
 

@@ -1,0 +1,46 @@
+"""What every repair returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fairadj_jax.audit.inputs import Columns
+from fairadj_jax.io.tables import Table, TableSource
+from fairadj_jax.io.tables.table import is_unnamed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Repaired(NamedTuple):
+    """The repaired rows; each figure before and after, which shows the utility lost; and counts of note."""
+
+    table: pd.DataFrame
+    before: dict[str, float]
+    after: dict[str, float]
+    counts: dict[str, int]
+
+
+def revised_frame(
+    source: TableSource, table: Table, columns: Columns, rows: np.ndarray, revised: Mapping[str, Any]
+) -> pd.DataFrame:
+    """These rows of the user's table, with new values in the columns of the `revised` roles."""
+    import pandas as pd
+
+    if isinstance(source, pd.DataFrame | Mapping):
+        frame = pd.DataFrame(source).iloc[table.lines[rows]].copy()
+    else:
+        kept = [name for name in table.columns if name in columns or not is_unnamed(name)]
+        frame = pd.DataFrame({name: table.text(name)[rows] for name in kept})
+    by_name = {str(column).strip(): column for column in frame.columns}
+    for role, values in revised.items():
+        if (name := getattr(columns, role)) in by_name:
+            frame[by_name[name]] = values
+        else:
+            frame.insert(1, role, values)
+    return (
+        frame if table.has_header else frame.rename(columns=dict(zip(columns, columns._fields, strict=True)))
+    )

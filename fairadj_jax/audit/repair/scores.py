@@ -1,0 +1,133 @@
+"""Repair any link predictor's scores: fit a map on one table, and apply it to another."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, ReadOptions, Record, Sensitive
+from fairadj_jax.audit.repair.align import alignment_knots, follow_knots
+from fairadj_jax.audit.repair.result import Repaired, revised_frame
+from fairadj_jax.audit.scores import counted_rows, distinct_rows, read_scored
+from fairadj_jax.data.records import pair_kinds
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io import files
+from fairadj_jax.io.tables import TableSource
+from fairadj_jax.metrics.dyadic import link_metrics
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS
+
+_FORMAT_VERSION = 1
+_MANY_TIES = 0.05
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ScoreMap:
+    """One increasing map for intra pairs and one for inter pairs, each as [2, K] knots: from, and to."""
+
+    intra: np.ndarray
+    inter: np.ndarray
+    degree: float
+
+    def transform(self, scores: np.ndarray, is_intra: np.ndarray) -> np.ndarray:
+        """The repaired scores of pairs whose groups are known, for use in a server."""
+        scores = np.asarray(scores, np.float64)
+        if self.degree == 0:
+            return scores.copy()
+        return np.where(is_intra, follow_knots(self.intra, scores), follow_knots(self.inter, scores))
+
+    def apply(
+        self,
+        scores: TableSource,
+        nodes: NodeSource,
+        sensitive: Sensitive = None,
+        *,
+        reading: ReadOptions = DEFAULT_READING,
+    ) -> Repaired:
+        """Repair a table like that of `audit_scores`. A pair with an unknown group keeps its score."""
+        scored = read_scored(scores, nodes, sensitive, reading, Record())
+        intra, inter = pair_kinds(scored.population.groups, scored.pairs)
+        repaired = np.where(intra | inter, self.transform(scored.scores, intra), scored.scores)
+        fitted = np.concatenate([self.intra[0], self.inter[0]])
+        if np.mean((scored.scores < fitted.min()) | (scored.scores > fitted.max())) > 0.25:
+            notice(f"{scored.table.name}: many scores lie outside the fitted ones. Is it the same model?")
+
+        rows, _, _ = distinct_rows(scored)
+        labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
+        before, after = (
+            link_metrics(labels, s[rows], intra[rows], inter[rows]) for s in (scored.scores, repaired)
+        )
+        if scored.labels is None:
+            before, after = (
+                {key: each[key] for key in ("dp_gap", "rank_dp_gap")} for each in (before, after)
+            )
+        frame = revised_frame(
+            scores, scored.table, scored.columns, np.arange(len(repaired)), {"score": repaired}
+        )
+        return Repaired(
+            frame, before, after, {"pairs": len(repaired), "unknown_group": int(np.sum(~(intra | inter)))}
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        files.write_text(
+            Path(path), files.to_json({"format_version": _FORMAT_VERSION, **dataclasses.asdict(self)})
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> ScoreMap:
+        try:
+            stored = json.loads(Path(path).read_bytes())
+            loaded = cls(
+                np.array(stored["intra"], float), np.array(stored["inter"], float), float(stored["degree"])
+            )
+            is_sound = stored["format_version"] == _FORMAT_VERSION and all(
+                knots.ndim == 2
+                and len(knots) == 2
+                and knots.size
+                and np.isfinite(knots).all()
+                and (np.diff(knots) >= 0).all()
+                for knots in (loaded.intra, loaded.inter)
+            )
+        except (ValueError, KeyError, TypeError):
+            is_sound = False
+        if not is_sound:
+            raise InputError(
+                f"{path} is not a score map that this version can read. Write one with --save-map."
+            )
+        return loaded
+
+
+def fit_score_map(
+    scores: TableSource,
+    nodes: NodeSource,
+    sensitive: Sensitive = None,
+    *,
+    degree: float = 1.0,
+    reading: ReadOptions = DEFAULT_READING,
+) -> ScoreMap:
+    """Fit the map that gives intra and inter pairs one distribution of scores. It needs no labels.
+
+    `degree` runs from 0, which changes nothing, to 1, the full repair.
+    """
+    if not 0 <= degree <= 1:
+        raise InputError(f"--degree runs from 0 (no change) to 1 (full repair), not {degree}.")
+    scored = read_scored(scores, nodes, sensitive, reading, Record())
+    rows = counted_rows(scored, Record())
+    intra, inter = (
+        scored.scores[rows][kind] for kind in pair_kinds(scored.population.groups, scored.pairs[rows])
+    )
+    if min(len(intra), len(inter)) < DEFAULT_STATISTICS.min_cell:
+        raise InputError(
+            f"{scored.table.name} has {len(intra):,} intra and {len(inter):,} inter pairs, "
+            f"and a map needs {DEFAULT_STATISTICS.min_cell} of each."
+        )
+    tied = np.unique(scored.scores[rows], return_counts=True)[1].max()
+    if tied > max(1, _MANY_TIES * len(rows)):
+        notice(
+            f"{scored.table.name}: {tied / len(rows):.0%} of the pairs share one score. "
+            "No map parts them, so a gap may remain."
+        )
+    return ScoreMap(alignment_knots(intra, inter, degree), alignment_knots(inter, intra, degree), degree)

@@ -1,0 +1,63 @@
+"""From the `data` section of a config to a graph."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.data.records import Graph
+from fairadj_jax.datasets.catalogue import DATASETS
+from fairadj_jax.datasets.download import MissingFileError
+from fairadj_jax.datasets.schools import is_school, school_graph
+from fairadj_jax.errors import InputError, notice, suggestion
+
+_BUILT_IN = (*DATASETS, "unc28", "oklahoma97", "berkeley13_full")
+
+
+def load_graph(data: Mapping[str, Any]) -> Graph:
+    """The user's own graph if `edges` is set, else the built-in one that `name` names."""
+    name = data.get("name") or "custom"
+    if data.get("edges") is not None:
+        from fairadj_jax.io.graphs import read_graph
+
+        if name in DATASETS or is_school(name):
+            notice(f"data.edges is set, so that graph is read in place of data.name={name}.")
+        return read_graph(data)
+    if name == "custom":
+        raise InputError(
+            "Name your graph's files: --config.data.edges=EDGES --config.data.nodes=NODES "
+            "--config.data.sensitive=COLUMN. Or name a built-in graph in data.name."
+        )
+    if [word.lower() for word in data.get("features") or ()] == ["none"]:
+        graph = _built_in(name, {**data, "features": None}, with_features=False)
+        return dataclasses.replace(graph, features=None, feature_names=(), sensitive_features=())
+    return _built_in(name, data, with_features=True)
+
+
+def _built_in(name: str, data: Mapping[str, Any], with_features: bool) -> Graph:
+    if name.lower() in DATASETS:
+        _refuse_reading_settings(name, data, allowed=())
+        return DATASETS[name.lower()](data.get("root"), with_features)
+    if is_school(name):
+        _refuse_reading_settings(name, data, allowed=("sensitive", "features"))
+        try:
+            return school_graph(name, data.get("root"), data.get("sensitive"), data.get("features"))
+        except MissingFileError as error:
+            # A slip such as unc29 is spelt as a school is.
+            hint = "" if name.lower() in _BUILT_IN else suggestion(name.lower(), _BUILT_IN)
+            raise MissingFileError(f"{error}{hint}") from None
+    raise InputError(
+        f"Unknown data.name {name!r}.{suggestion(name, _BUILT_IN)} It is one of {', '.join(_BUILT_IN)}, "
+        "another Facebook100 school or its .mat file. Your own edge list goes in data.edges."
+    )
+
+
+def _refuse_reading_settings(name: str, data: Mapping[str, Any], allowed: Collection[str]) -> None:
+    for key, setting in READING_SETTINGS.items():
+        field = key.removeprefix("data.")
+        if field not in allowed and data.get(field) not in (None, setting.default):
+            exception = " other than none" if field == "features" else ""
+            raise InputError(
+                f"{key}{exception} does not apply to the built-in graph {name}. "
+                "Leave it out, or name your own edge list in data.edges."
+            )

@@ -1,0 +1,123 @@
+"""Facebook100: the friendships within one of 100 US colleges (Traud, Mucha and Porter)."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from scipy import sparse
+
+from fairadj_jax.data.records import Graph, simple_edges
+from fairadj_jax.datasets.download import Source, cache_root, fetch, sources
+from fairadj_jax.errors import InputError, suggestion
+from fairadj_jax.io import files
+
+PROFILE_FIELDS = ("status", "gender", "major", "minor", "dorm", "year", "high_school")
+MISSING = 0
+_FOLDER = "facebook100"
+_FULL_SUFFIX = "_full"
+
+
+@dataclasses.dataclass(frozen=True)
+class School:
+    """A school as its file has it: `edges` as in `Graph`, and [N] codes for each profile field."""
+
+    edges: np.ndarray
+    profiles: dict[str, np.ndarray]
+    input_hashes: dict[str, str]
+
+
+def is_school(name: str) -> bool:
+    """Whether `name` is a .mat file, or is spelt as schools are: letters and then a number."""
+    name = name.removesuffix(_FULL_SUFFIX)
+    return name.lower().endswith(".mat") or re.fullmatch(r"[A-Za-z][A-Za-z ]*\d+", name) is not None
+
+
+def read_school(name: str, root: str | Path | None) -> School:
+    """Every node of the school that `name` names, or of the .mat file at that path."""
+    from scipy.io import loadmat
+
+    path = _locate(name, root)
+    with path.open("rb") as file:
+        try:
+            content = loadmat(file, variable_names=("A", "local_info"))
+            adjacency, codes = sparse.coo_array(content["A"]), content["local_info"].astype(np.int64)
+        except Exception:  # SciPy raises half a dozen kinds of error for a damaged file.
+            raise InputError(f"{path} is not a MATLAB 5 file with the matrices A and local_info.") from None
+    if codes.shape[1:] != (len(PROFILE_FIELDS),) or adjacency.shape != (len(codes), len(codes)):
+        raise InputError(
+            f"{path}: A must be N × N and local_info N × 7 ({', '.join(PROFILE_FIELDS)}), "
+            f"not {adjacency.shape} and {codes.shape}."
+        )
+    return School(
+        edges=simple_edges(np.stack(adjacency.nonzero(), axis=1), len(codes)),
+        profiles=dict(zip(PROFILE_FIELDS, codes.T, strict=True)),
+        input_hashes={"school": files.sha256_of(path)},
+    )
+
+
+def school_graph(
+    name: str, root: str | Path | None, sensitive: Sequence[str] | None, features: Sequence[str] | None
+) -> Graph:
+    """The nodes with a complete profile, as in the FairAdj paper; for NAME_full, all with a known group."""
+    sensitive = _fields("data.sensitive", sensitive or ["gender"])
+    features = _fields("data.features", features or PROFILE_FIELDS)
+    school = read_school(name.removesuffix(_FULL_SUFFIX), root)
+    required = sensitive if name.endswith(_FULL_SUFFIX) else PROFILE_FIELDS
+    kept = np.all([school.profiles[field] != MISSING for field in required], axis=0)
+    crossed = np.stack([school.profiles[field][kept] for field in sensitive], axis=1)
+    group_codes, groups = np.unique(crossed, axis=0, return_inverse=True)
+    if len(group_codes) < 2:
+        raise InputError(
+            f"The {kept.sum():,} nodes of {name} do not differ in {', '.join(sensitive)}. "
+            "Choose another data.sensitive."
+        )
+    position = np.cumsum(kept, dtype=np.int32) - 1
+    columns = [_one_hot(field, school.profiles[field][kept]) for field in features]
+    feature_names = tuple(label for _, labels in columns for label in labels)
+    return Graph(
+        name=Path(name).name,
+        node_ids=np.flatnonzero(kept).astype(str),
+        edges=position[school.edges[kept[school.edges].all(axis=1)]],
+        groups=groups.astype(np.int32),
+        group_names=tuple(" × ".join(map(str, codes)) for codes in group_codes),
+        features=sparse.hstack([block for block, _ in columns], format="csr"),
+        feature_names=feature_names,
+        sensitive_features=tuple(
+            position for position, label in enumerate(feature_names) if label.split("=")[0] in sensitive
+        ),
+        input_hashes=school.input_hashes,
+    )
+
+
+def _locate(name: str, root: str | Path | None) -> Path:
+    if name.lower().endswith(".mat"):
+        return Path(name).expanduser()
+    listed = [file for file in sources() if file.startswith(_FOLDER)]
+    cached = [f"{_FOLDER}/{path.name}" for path in (cache_root(root) / _FOLDER).glob("*.mat")]
+    wanted = f"{_FOLDER}/{name[0].upper()}{name[1:]}.mat"
+    file = next((file for file in listed + cached if file.lower() == wanted.lower()), wanted)
+    # All the schools share one upstream folder, pinned to a commit; only the listed ones have a checksum.
+    upstream = sources()[listed[0]].url.rpartition("/")[0]
+    return fetch(file, root, sources().get(file, Source(f"{upstream}/{quote(Path(file).name)}", None)))
+
+
+def _fields(key: str, typed: Sequence[str]) -> list[str]:
+    fields = list(dict.fromkeys(word.strip().lower().replace(" ", "_") for word in typed))
+    for field in fields:
+        if field not in PROFILE_FIELDS:
+            raise InputError(
+                f"{key}: a school's fields are {', '.join(PROFILE_FIELDS)}, not {field!r}."
+                + suggestion(field, PROFILE_FIELDS)
+            )
+    return fields
+
+
+def _one_hot(field: str, codes: np.ndarray) -> tuple[sparse.csr_array, list[str]]:
+    """A column for each code that occurs, and the columns' names. A missing value sets none."""
+    rows = np.flatnonzero(codes != MISSING)
+    levels, columns = np.unique(codes[rows], return_inverse=True)
+    block = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), (len(codes), len(levels)))
+    return block, [f"{field}={level}" for level in levels]

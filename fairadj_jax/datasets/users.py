@@ -1,0 +1,86 @@
+"""From the `data` section of a profiling config to its users."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairadj_jax.data.users import Users
+from fairadj_jax.datasets.download import fetch
+from fairadj_jax.datasets.schools import MISSING, PROFILE_FIELDS, is_school, read_school
+from fairadj_jax.datasets.shops import SHOPS, read_shop
+from fairadj_jax.errors import InputError, suggestion
+from fairadj_jax.io import files
+from fairadj_jax.io.nodes import find_nodes
+from fairadj_jax.io.tables import read_table
+from fairadj_jax.io.users.assemble import assemble
+from fairadj_jax.io.users.columns import PREFIX
+from fairadj_jax.io.users.own import read_users
+from fairadj_jax.profiling.settings import SETTINGS
+
+_FOR_OWN_FILES = ("items", "interactions", "edges", "user_id", "item_id", "relation", "node_id")
+_FOR_SHOPS = ("folder", "sample")
+# `work_field` and `age` are the label and the sensitive attribute again, in finer steps.
+_POKEC_COLUMNS = ("user_id", "public", "gender", "region", "bin_age", "bin_work_field")
+
+
+def load_users(data: Mapping[str, Any]) -> Users:
+    """The user's own tables if `users` is set, else the built-in set that `name` names."""
+    name = data["name"] or "custom"
+    if data["users"] is not None:
+        if name != "custom":
+            raise InputError(f"This config reads {name}. For your own tables use --config=profiling_custom.")
+        _refuse(data, _FOR_SHOPS, "your own tables")
+        return read_users(data)
+    if name == "custom":
+        raise InputError(
+            f"Name your tables and columns: {PREFIX}users=USERS {PREFIX}interactions=PAIRS "
+            f"{PREFIX}label=COLUMN {PREFIX}sensitive=COLUMN."
+        )
+    _refuse(data, _FOR_OWN_FILES, f"the built-in set {name}")
+    if name.lower() in SHOPS:
+        return read_shop(name.lower(), data)
+    _refuse(data, (*_FOR_SHOPS, "attributes", "relations"), f"the built-in set {name}")
+    if name.lower() == "pokec":
+        return _pokec(data)
+    if is_school(name):
+        return _school(name, data)
+    known = ("pokec", *SHOPS, "unc28")
+    raise InputError(
+        f"Unknown data.name {name!r}.{suggestion(name, known)} For profiling it is one of {', '.join(known)} "
+        "or another Facebook100 school."
+    )
+
+
+def _refuse(data: Mapping[str, Any], keys: tuple[str, ...], subject: str) -> None:
+    for key in keys:
+        if data[key] != SETTINGS[f"data.{key}"].default:
+            raise InputError(f"data.{key} does not apply to {subject}. Leave it out.")
+
+
+def _pokec(data: Mapping[str, Any]) -> Users:
+    """The CSV members of the study's archives. The others include pickles, and are never opened."""
+    catgcn, rhgn = (fetch(f"pokec/{model}.zip", data["root"]) for model in ("catgcn", "rhgn"))
+    nodes = find_nodes(read_table(catgcn / "users.csv"), node_id="user_id")
+    cells = {column: nodes.table.cells[column] for column in _POKEC_COLUMNS}
+    for member in (catgcn / "categories.csv", rhgn / "features.csv"):
+        more = find_nodes(read_table(member), node_id="user_id")
+        cells |= more.table.take(more.index.require(nodes.ids)).cells
+    nodes = dataclasses.replace(nodes, table=dataclasses.replace(nodes.table, name="Pokec", cells=cells))
+    _, edges = nodes.index.locate(read_table(catgcn / "edges.csv"), ["uid1", "uid2"])
+    hashes = {path.name: files.sha256_of(path) for path in (catgcn, rhgn)}
+    return assemble("pokec", nodes, None, edges, data, hashes)
+
+
+def _school(name: str, data: Mapping[str, Any]) -> Users:
+    """The students with a complete profile."""
+    school = read_school(name, data["root"])
+    kept = np.all([codes != MISSING for codes in school.profiles.values()], axis=0)
+    columns = {"id": np.flatnonzero(kept)} | {field: codes[kept] for field, codes in school.profiles.items()}
+    nodes = find_nodes(read_table(columns, name=Path(name).name), node_id="id")
+    edges = (np.cumsum(kept) - 1)[school.edges[kept[school.edges].all(axis=1)]]
+    return assemble(
+        nodes.table.name, nodes, None, edges, {**data, "categorical": PROFILE_FIELDS}, school.input_hashes
+    )

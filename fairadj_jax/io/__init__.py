@@ -1,0 +1,1 @@
+"""The one reader of tables, the roles of their columns, and safe writing."""

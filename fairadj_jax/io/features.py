@@ -1,0 +1,160 @@
+"""From the columns of a node table to a sparse matrix of features."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.groups import read_categories
+from fairadj_jax.io.tables import Table
+from fairadj_jax.io.tables.table import is_unnamed, listing
+
+MAX_LEVELS = 2000
+_FEWEST_PER_LEVEL = 2
+_MOSTLY = 0.9
+_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|index)$|^level_0$)|[a-z]I[dD]$")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Features:
+    """The [R, F] matrix, None if no column is usable; each feature's name and the column it came from.
+
+    `readings` says in words how each column of the table was read.
+    """
+
+    matrix: sparse.csr_array | None
+    names: tuple[str, ...]
+    origins: tuple[str, ...]
+    readings: dict[str, str]
+
+
+class _Encoded(NamedTuple):
+    """One column's features, or none; `changed` if something in it was filled, pooled or dropped."""
+
+    reading: str
+    block: sparse.csc_array | None = None
+    names: Sequence[str] = ()
+    changed: bool = False
+
+
+def read_features(
+    table: Table,
+    chosen: Sequence[str] | None = None,
+    *,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    reserved: Mapping[str, str] | None = None,
+    prefix: str = "--",
+) -> Features:
+    """Numbers stay numbers, text becomes one 0/1 feature for each level, and gaps are filled.
+
+    Args:
+        chosen: the columns to use; None is all of them, and `["none"]` none.
+        categorical: columns whose numbers are codes.
+        reserved: columns that are never features, such as the id or a label, with the words for what each is.
+    """
+
+    def columns(names: Sequence[str], option: str) -> list[str]:
+        return [table.require(name, (), prefix + option) for name in names]
+
+    wanted: Collection[str] = table.cells
+    if chosen is not None:
+        wanted = () if [str(name).lower() for name in chosen] == ["none"] else columns(chosen, "features")
+    readings = {column: "left out: not chosen" for column in table.columns if column not in wanted}
+    readings |= dict.fromkeys(columns(exclude, "exclude"), "left out: excluded") | dict(reserved or {})
+    codes = columns(categorical, "categorical")
+    encoded = {
+        column: _as_categories(table, column) if column in codes else _encode(table, column, chosen is None)
+        for column in table.columns
+        if column not in readings
+    }
+    _tell_changes(table.name, {column: part.reading for column, part in encoded.items() if part.changed})
+    readings |= {column: part.reading for column, part in encoded.items()}
+    blocks = [part.block for part in encoded.values() if part.block is not None]
+    return Features(
+        sparse.hstack(blocks, format="csc").tocsr() if blocks else None,
+        tuple(name for part in encoded.values() for name in part.names),
+        tuple(column for column, part in encoded.items() for _ in part.names),
+        {column: readings[column] for column in table.columns},
+    )
+
+
+def _tell_changes(name: str, changes: Mapping[str, str], most: int = 8) -> None:
+    for column in list(changes)[:most]:
+        notice(f"{name}, column {column!r}: {changes[column]}.")
+    if len(changes) > most:
+        notice(f"{name}: {len(changes) - most:,} more columns were filled or left out; `inspect` lists them.")
+
+
+def _encode(table: Table, column: str, may_be_id: bool) -> _Encoded:
+    values = table.try_numbers(column)
+    present = np.ones(len(table), bool) if np.isfinite(values).all() else ~table.missing(column)
+    if not present.any():
+        return _Encoded("left out: empty", changed=True)
+    if np.isfinite(values[present]).mean() > 0.5:
+        is_id = may_be_id and (is_unnamed(column) or _IDENTIFIER.search(column))
+        if is_id and len(np.unique(values)) == len(values) and (values == values.round()).all():
+            return _Encoded("left out: it numbers the rows", changed=not is_unnamed(column))
+        stray = table.cells[column].filter(present & ~np.isfinite(values)).unique().to_pylist()
+        return _as_numbers(column, values, "numbers", stray)
+    filled = table.take(present)
+    words = {word.casefold() for word in filled.cells[column].unique()[:9].to_pylist()}
+    if words <= {"true", "false", "yes", "no"}:
+        values[present] = filled.labels(column)
+        return _as_numbers(column, values, "yes or no")
+    if pc.all(pc.match_substring_regex(filled.cells[column], _DATE)).as_py():
+        try:
+            values[present] = filled.times(column)
+        except InputError:
+            return _Encoded("left out: its dates are unclear unless written as 2024-01-31", changed=True)
+        return _as_numbers(column, values, "dates")
+    if pc.count_distinct(filled.cells[column]).as_py() > max(1, _MOSTLY * len(filled)):
+        return _Encoded("left out: text that is unique to each node", changed=True)
+    return _as_categories(table, column)
+
+
+def _as_numbers(column: str, values: np.ndarray, kind: str, stray: Sequence[str] = ()) -> _Encoded:
+    gaps = ~np.isfinite(values)
+    if values[~gaps].min() == values[~gaps].max():
+        if not gaps.any():
+            return _Encoded("left out: constant")
+        return _Encoded(f"1 where filled, 0 in {gaps.sum():,} gap(s)", _column(~gaps), [column], True)
+    if not gaps.any():
+        return _Encoded(kind, _column(values), [column])
+    median = np.median(values[~gaps])
+    cause = f" (not numbers: {listing(stray, 3)})" if stray else ""
+    reading = f"{kind}, {gaps.sum():,} gap(s) filled with the median{cause}"
+    return _Encoded(reading, _column(np.where(gaps, median, values)), [column], changed=True)
+
+
+def _column(values: np.ndarray) -> sparse.csc_array:
+    rows = np.flatnonzero(values).astype(np.int32)
+    entries = (values[rows].astype(np.float64), rows, np.array([0, len(rows)], np.int32))
+    return sparse.csc_array(entries, shape=(len(values), 1))
+
+
+def _as_categories(table: Table, column: str) -> _Encoded:
+    codes, levels, _ = read_categories(table, column)
+    rows = np.flatnonzero(~table.missing(column)).astype(np.int32)
+    counts = np.bincount(codes[rows], minlength=len(levels))
+    commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    kept = np.sort(commonest[counts[commonest] >= _FEWEST_PER_LEVEL])
+    if not kept.size:
+        return _Encoded("left out: no value occurs twice", changed=True)
+    if counts.max() == len(table):
+        return _Encoded("left out: constant")
+    position = np.full(len(levels), len(kept), np.int32)
+    position[kept] = np.arange(len(kept))
+    pooled, gaps = np.count_nonzero(counts) - len(kept), len(table) - len(rows)
+    names = [f"{column}={levels[level]}" for level in kept] + [f"{column}=(rare)"] * bool(pooled)
+    block = sparse.csc_array((np.ones(len(rows)), (rows, position[codes[rows]])), (len(table), len(names)))
+    reading = f"{len(kept):,} categories"
+    reading += f", {pooled:,} rare one(s) pooled" if pooled else ""
+    reading += f", {gaps:,} gap(s) in no category" if gaps else ""
+    return _Encoded(reading, block, names, changed=bool(pooled or gaps))

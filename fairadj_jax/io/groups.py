@@ -1,0 +1,187 @@
+"""From the sensitive columns of a table to each row's group."""
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from fairadj_jax.data.records import UNKNOWN_GROUP
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.ids import canonical_order
+from fairadj_jax.io.tables import Table
+from fairadj_jax.io.tables.cells import is_missing, name_key, to_number, value_key
+from fairadj_jax.io.tables.table import listing
+
+_LIKELY_UNKNOWN = {"-1", "-9", "-99", "-999", "99", "999", "9999", "unknown", "unk", "missing", "undisclosed"}
+_MOST_NUMERIC_GROUPS = 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Groups:
+    """[R] int32 positions in `names`, or -1 where the group is unknown; and the columns read.
+
+    `coded_columns` are those of them that were not cut into bins.
+    """
+
+    codes: np.ndarray
+    names: tuple[str, ...]
+    columns: tuple[str, ...]
+    coded_columns: tuple[str, ...]
+
+
+def read_groups(
+    table: Table,
+    sensitive: str | Sequence[str] | None,
+    *,
+    bins: Sequence[str | float] = (),
+    unknown_groups: Sequence[str | float] = (),
+    prefix: str = "--",
+) -> Groups:
+    """The groups that one column gives, or the crossing of several.
+
+    Args:
+        bins: cut points for a numeric column, each the start of a bin. When columns are crossed,
+            `age:30` says which column one is for.
+        unknown_groups: codes that mean an unknown group, as an empty cell does; `year:0` for one column.
+        prefix: what messages put before the name of an option.
+    """
+    names: list[str | None] = (
+        [sensitive] if isinstance(sensitive, str | int) else [*(sensitive or ())] or [None]
+    )
+    if len(names) > 1 and (whole := table.find(None, [",".join(map(str, names))])) and "," in whole:
+        names = [whole]  # One name with a comma in it, which the command line has split.
+    columns = tuple(dict.fromkeys(table.require(name, (), f"{prefix}sensitive") for name in names))
+    cuts = _by_column(bins, table, columns)
+    if len(columns) > 1 and any(":" not in str(cut) for cut in bins):
+        widest = max(columns, key=lambda column: np.unique(table.try_numbers(column)).size)
+        cuts = _by_column([cut if ":" in str(cut) else f"{widest}:{cut}" for cut in bins], table, columns)
+    unknown = _by_column(unknown_groups, table, columns)
+    parts = [_read_column(table, column, cuts[column], unknown[column], prefix) for column in columns]
+    stacked = np.stack([codes for codes, _ in parts], axis=1)
+    known = (stacked != UNKNOWN_GROUP).all(axis=1)
+    shape = [max(len(levels), 1) for _, levels in parts]
+    present, positions = np.unique(np.ravel_multi_index(tuple(stacked[known].T), shape), return_inverse=True)
+    codes = np.full(len(table), UNKNOWN_GROUP, np.int32)
+    codes[known] = positions
+    group_names = tuple(
+        " × ".join(levels[level] for (_, levels), level in zip(parts, crossing, strict=True))
+        for crossing in zip(*np.unravel_index(present, shape), strict=True)
+    )
+    if len(group_names) < 2:
+        found = f"only one value, {listing(group_names)}" if group_names else "no value"
+        raise InputError(
+            f"{table.name}: {listing(columns)} has {found}, and a gap needs two groups. "
+            f"Choose another column with {prefix}sensitive."
+        )
+    if not known.all():
+        notice(
+            f"{table.name}: the group is known in {known.sum():,} of {len(table):,} rows "
+            f"({known.mean():.1%}). The others are left out of every gap."
+        )
+    return Groups(codes, group_names, columns, tuple(column for column in columns if not cuts[column]))
+
+
+def _by_column(items: Sequence[str | float], table: Table, columns: Sequence[str]) -> dict[str, list[str]]:
+    """Deal out `column:value` to its column, and a bare value to all."""
+    dealt: dict[str, list[str]] = {column: [] for column in columns}
+    for item in map(str, items):
+        owner, colon, value = item.rpartition(":")
+        owners = [column for column in columns if colon and name_key(column) == name_key(owner)]
+        for column in owners or columns:
+            dealt[column].append(value if owners else item)
+    return dealt
+
+
+def category_key(text: str) -> str:
+    """`F` and `f`, or `1` and `1.0`, are one category."""
+    key = value_key(text)
+    whole, point, fraction = key.partition(".")
+    return whole if point and not fraction.strip("0") and whole.lstrip("-").isdecimal() else key
+
+
+def read_categories(table: Table, column: str) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each row's position among the sorted categories; their commonest spellings; the other spellings."""
+    codes, texts = table.levels(column)
+    counts = np.bincount(codes, minlength=len(texts))
+    keys = [category_key(text) for text in texts]
+    spelling: dict[str, str] = {}
+    for level in sorted(range(len(texts)), key=lambda level: (-counts[level], texts[level])):
+        spelling.setdefault(
+            keys[level], keys[level] if "." in texts[level] and "." not in keys[level] else texts[level]
+        )
+    filled = [key for key in spelling if key]
+    ordered = [filled[position] for position in canonical_order(pa.chunked_array([filled], pa.string()))]
+    position = {key: rank for rank, key in enumerate(ordered)} | {"": UNKNOWN_GROUP}
+    spellings = Counter(filter(None, keys))
+    merged = [
+        text for text, key in zip(texts, keys, strict=True) if spellings[key] > 1 and text != spelling[key]
+    ]
+    return (
+        np.array([position[key] for key in keys], np.int32)[codes],
+        [spelling[key] for key in ordered],
+        merged,
+    )
+
+
+def _read_column(
+    table: Table, column: str, cuts: list[str], unknown: list[str], prefix: str
+) -> tuple[np.ndarray, list[str]]:
+    codes, names, merged = read_categories(table, column)
+    declared = {category_key(code) for code in unknown}
+    is_unknown = np.array([*(category_key(name) in declared for name in names), True])
+    codes[is_unknown[codes]] = UNKNOWN_GROUP
+    if cuts:
+        return _binned(table, column, codes != UNKNOWN_GROUP, cuts, prefix)
+    kept = [name for name, dropped in zip(names, is_unknown, strict=False) if not dropped]
+    where = f"{table.name}, column {column!r}"
+    if merged:
+        notice(f"{where}: merged {listing(merged)} with the same value in another spelling.")
+    _refuse_continuous(table, column, codes != UNKNOWN_GROUP, prefix)
+    if len(kept) > max(_MOST_NUMERIC_GROUPS, len(table) / 2):
+        raise InputError(
+            f"{where}: most rows have a value of their own. Choose groups with {prefix}sensitive."
+        )
+    doubtful = [name for name in kept if is_missing(name) or value_key(name) in _LIKELY_UNKNOWN]
+    if "0" in kept and len(kept) > 2 and ("1" not in kept or np.bincount(codes + 1)[1:].argmin() == 0):
+        doubtful.append("0")
+    if doubtful and (len(kept) > 2 or np.isnan(to_number(doubtful[0]))):
+        notice(
+            f"{where}: {listing(doubtful)} counts as a group. "
+            f"If it means unknown, pass {prefix}unknown_groups={','.join(doubtful)}."
+        )
+    return codes, names
+
+
+def _refuse_continuous(table: Table, column: str, known: np.ndarray, prefix: str) -> None:
+    values = table.take(known).try_numbers(column)
+    distinct = np.unique(values[np.isfinite(values)])
+    fractional = (distinct != distinct.round()).any()
+    if np.isfinite(values).sum() > 0.8 * len(values) and len(distinct) > (
+        5 if fractional else _MOST_NUMERIC_GROUPS
+    ):
+        raise InputError(
+            f"{table.name}: column {column!r} looks continuous, with {len(distinct):,} values "
+            f"from {distinct[0]:g} to {distinct[-1]:g}. Cut it with, say, "
+            f"{prefix}bins={np.nanmedian(values):g}, or keep each value as a group with {prefix}bins=each."
+        )
+
+
+def _binned(
+    table: Table, column: str, known: np.ndarray, cuts: list[str], prefix: str
+) -> tuple[np.ndarray, list[str]]:
+    values = np.full(len(table), np.nan)
+    values[known] = table.take(known).numbers(column, allow_missing=True)
+    if cuts == ["each"]:
+        edges = np.unique(values[~np.isnan(values)])
+        return np.where(np.isnan(values), UNKNOWN_GROUP, edges.searchsorted(values)), [
+            f"{v:.15g}" for v in edges
+        ]
+    edges = np.unique([to_number(cut) for cut in cuts])
+    if not np.isfinite(edges).all():
+        raise InputError(f"{prefix}bins takes numbers, such as 30,50 or {column}:30, not {listing(cuts)}.")
+    between = [f"{low:.15g} ≤ {column} < {high:.15g}" for low, high in itertools.pairwise(edges)]
+    names = [f"{column} < {edges[0]:.15g}", *between, f"{column} ≥ {edges[-1]:.15g}"]
+    return np.where(np.isnan(values), UNKNOWN_GROUP, np.digitize(values, edges)), names

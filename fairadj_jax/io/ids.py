@@ -1,0 +1,111 @@
+"""Node ids: their one order, and finding them however a file spells them."""
+
+import decimal
+import functools
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.tables import Table
+from fairadj_jax.io.tables.table import listing, plain_numbers
+from fairadj_jax.io.tables.typed import as_text
+
+NOT_FOUND = -1
+_MOST_DIGITS = 40
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
+
+
+def canonical_order(ids: pa.ChunkedArray) -> np.ndarray:
+    """Positions that sort ids by value if all are numbers, else as text."""
+    values = plain_numbers(ids)
+    keys = {"text": ids} if values is None else {"value": values, "text": ids}
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy().astype(np.int64)
+
+
+def _respelt(text: str) -> str:
+    """One spelling for `1838`, `1,838`, `1838.0` and `1.838e+03`, and for the Unicode forms of a name."""
+    text = " ".join(unicodedata.normalize("NFKC", text).lstrip("'").split())
+    if _GROUPED_DIGITS.fullmatch(text):
+        return re.sub("[, ]", "", text)
+    try:
+        number = decimal.Decimal(text if "_" not in text else "")
+    except decimal.InvalidOperation:
+        return text
+    is_whole = (
+        number.is_finite() and number.adjusted() < _MOST_DIGITS and number == number.to_integral_value()
+    )
+    return str(int(number)) if is_whole else text
+
+
+class NodeIndex:
+    """Finds ids among the nodes: by exact text, else by another spelling that fits one node only."""
+
+    def __init__(self, ids: Any, name: str) -> None:
+        self._ids = as_text(ids).combine_chunks()
+        self.name = name
+
+    @functools.cached_property
+    def _by_respelling(self) -> dict[str, int]:
+        positions: dict[str, int] = {}
+        for position, key in enumerate(map(_respelt, self._ids.to_pylist())):
+            positions[key] = NOT_FOUND if key in positions else position
+        return positions
+
+    def positions(self, ids: Any) -> np.ndarray:
+        """[R] int32 positions among the nodes, or -1."""
+        texts = as_text(ids)
+        found = pc.index_in(texts, self._ids).fill_null(NOT_FOUND).to_numpy().copy()
+        missed = np.flatnonzero(found == NOT_FOUND)
+        if missed.size:
+            distinct = texts.take(missed).dictionary_encode().combine_chunks()
+            again = [
+                self._by_respelling.get(_respelt(text), NOT_FOUND) for text in distinct.dictionary.to_pylist()
+            ]
+            found[missed] = np.array(again)[distinct.indices.to_numpy()]
+        return found
+
+    def require(self, ids: Any) -> np.ndarray:
+        """The positions of ids that the user typed."""
+        found = self.positions(ids)
+        if (found == NOT_FOUND).any():
+            unknown = as_text(ids).filter(found == NOT_FOUND).unique().to_pylist()
+            raise InputError(
+                f"There is no node {listing(unknown)} in {self.name}, "
+                f"whose ids start with {listing(self._ids[:3].to_pylist())}."
+            )
+        return found
+
+    def locate(
+        self, table: Table, columns: Sequence[str], drop_option: str = "", drop: bool = False
+    ) -> tuple[Table, np.ndarray]:
+        """The table's rows and the [R, C] positions of the nodes in `columns`.
+
+        A row that names an unknown node is an error, or is left out if `drop`.
+        """
+        # One lookup for all the columns, since Arrow hashes the nodes anew for each.
+        ends = pa.chunked_array(
+            [chunk for column in columns for chunk in table.cells[column].chunks], pa.string()
+        )
+        found = np.ascontiguousarray(self.positions(ends).reshape(len(columns), len(table)).T)
+        unknown = found == NOT_FOUND
+        if not unknown.any():
+            return table, found
+        rows = unknown.any(axis=1)
+        if drop and not rows.all():
+            notice(
+                f"{table.name}: dropped {rows.sum():,} row(s) that name a node that is not in {self.name}."
+            )
+            return table.take(~rows), found[~rows]
+        first = np.flatnonzero(rows)[:100]
+        ids = [table.cell(columns[end], first[row]) for row, end in np.argwhere(unknown[first])]
+        remedy = f", or drop such rows with {drop_option}" if drop_option and not rows.all() else ""
+        raise InputError(
+            f"{table.where(first[0])}: {rows.sum():,} of {len(table):,} rows name a node that is not in "
+            f"{self.name}, such as {listing(list(dict.fromkeys(ids))[:5])}. Add the nodes{remedy}."
+        )

@@ -1,0 +1,1 @@
+"""Top-k lists with floors and limits, for our models and for anyone's scores."""

@@ -1,0 +1,1 @@
+"""Run folders, and the experiments and sweeps that fill them."""

@@ -1,0 +1,188 @@
+"""The run folder, format version 1: plain JSON, CSV and npz that open without this package."""
+
+import contextlib
+import hashlib
+import json
+import platform
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from ml_collections import ConfigDict
+
+from fairadj_jax import __version__
+from fairadj_jax.config import result_settings
+from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy")
+_LOCK = ".lock"
+
+
+class RunFolder:
+    """A split is finished once its own metrics.json exists, which is written last."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    @contextlib.contextmanager
+    def claim(self, config: ConfigDict, input_hashes: Mapping[str, str], device: str) -> Iterator[None]:
+        """Hold the folder for this run, new or resumed. One that holds anything else is refused."""
+        self.refuse_other_run(config, input_hashes)
+        with locked(self.path):
+            self.refuse_other_run(config, input_hashes)
+            for leftover in self.path.rglob(".partial-*"):
+                leftover.unlink()
+            record = {
+                "format_version": FORMAT_VERSION,
+                "settings": config.to_dict(),
+                "input_hashes": dict(input_hashes),
+                "versions": _versions(),
+                "device": device,
+            }
+            if not self.exists() or config.num_splits > self.settings()["num_splits"]:
+                files.write_text(self.path / "config.json", files.to_json(record))
+            yield
+
+    def refuse_other_run(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> None:
+        if not self.exists():
+            results = ("graph.npz", "metrics.json", "split_000")
+            for name in filter(lambda name: (self.path / name).exists(), results):
+                raise InputError(f"{self.path} holds a {name} but no config.json. Choose another --workdir.")
+            return
+        record = self.record()
+        stored, wanted = result_settings(record["settings"]), result_settings(config)
+        changes = [
+            f"{key}={stored.get(key)}, not {value}"
+            for key, value in wanted.items()
+            if stored.get(key) != value
+        ]
+        if not changes and record["input_hashes"] != dict(input_hashes):
+            changes = ["other input files"]
+        if changes:
+            raise InputError(f"{self.path} holds a run with {changes[0]}. Choose another --workdir.")
+
+    def exists(self) -> bool:
+        return (self.path / "config.json").is_file()
+
+    def record(self) -> dict[str, Any]:
+        """config.json: the settings, input hashes, library versions and device."""
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no config.json.")
+        record = _read_json(self.path / "config.json")
+        if not isinstance(record, dict) or not {"format_version", "settings"} <= record.keys():
+            raise InputError(f"{self.path} is not a run folder: its config.json is another program's.")
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.path} was written by a newer fairadj-jax. Upgrade to open it.")
+        return record
+
+    def settings(self) -> dict[str, Any]:
+        return self.record()["settings"]
+
+    def split_path(self, index: int) -> Path:
+        return self.path / f"split_{index:03d}"
+
+    def checkpoint_path(self, index: int) -> Path:
+        return self.split_path(index) / "checkpoints"
+
+    def is_finished(self, index: int) -> bool:
+        return (self.split_path(index) / "metrics.json").is_file()
+
+    def num_finished(self) -> int:
+        """How many splits are finished, counting from 0 to the first that is not."""
+        count = 0
+        while self.is_finished(count):
+            count += 1
+        return count
+
+    def finish_split(self, index: int, metrics: Mapping[str, float], facts: Mapping[str, Any]) -> None:
+        record = {"metrics": dict(metrics), "facts": dict(facts)}
+        files.write_text(self.split_path(index) / "metrics.json", files.to_json(record))
+        shutil.rmtree(self.checkpoint_path(index), ignore_errors=True)
+
+    def split_metrics(self, index: int) -> dict[str, float]:
+        """NaN where a figure is undefined."""
+        metrics = self._split_record(index)["metrics"]
+        return {key: np.nan if value is None else value for key, value in metrics.items()}
+
+    def split_facts(self, index: int) -> dict[str, Any]:
+        """What the method chose or measured on this split, and the seconds that it took."""
+        return self._split_record(index)["facts"]
+
+    def write_summary(self) -> None:
+        splits = [self.split_metrics(index) for index in range(self.num_finished())]
+        if splits:
+            summary = {"format_version": FORMAT_VERSION, "splits": splits, **summarise(splits)}
+            files.write_text(self.path / "metrics.json", files.to_json(summary))
+
+    def _split_record(self, index: int) -> dict[str, Any]:
+        if not self.is_finished(index):
+            raise InputError(f"{self.path} has no finished split {index}; it has {self.num_finished()}.")
+        return _read_json(self.split_path(index) / "metrics.json")
+
+
+def summarise(splits: list[dict[str, float]]) -> dict[str, dict[str, float]]:
+    """Each metric's mean and (population) standard deviation over the splits on which it is defined."""
+    summary: dict[str, dict[str, float]] = {"mean": {}, "std": {}}
+    for key in splits[0]:
+        defined = [split[key] for split in splits if np.isfinite(split[key])] or [np.nan]
+        summary["mean"][key], summary["std"][key] = float(np.mean(defined)), float(np.std(defined))
+    return summary
+
+
+def run_name(config: ConfigDict, input_hashes: Mapping[str, str]) -> str:
+    """<preset>-<hash>. Settings at None stay out of the hash, so a new optional key renames nothing."""
+    settings = {key: value for key, value in result_settings(config).items() if value is not None}
+    identity = json.dumps([settings, dict(input_hashes)], sort_keys=True)
+    return f"{config.preset}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """An operating-system lock, which a killed process releases."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another command is writing to {folder}. Wait, or choose another --workdir."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """An npz file without pickles: arrays of Python strings become fixed-width text."""
+    plain = {name: np.asarray(value) for name, value in arrays.items()}
+    plain = {name: value.astype(str) if value.dtype.kind in "OT" else value for name, value in plain.items()}
+    with files.atomic(path) as scratch:
+        np.savez(scratch, allow_pickle=False, **plain)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            return dict(archive)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), "fairadj-jax": __version__} | libraries

@@ -1,0 +1,125 @@
+"""Where JAX runs: its compilation cache, its processes, and what the devices divide among them."""
+
+import os
+import queue
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from functools import partial
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh
+from ml_collections import ConfigDict
+
+from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
+from fairadj_jax.ops.shards import AXIS
+
+Report = Callable[[float], None]
+
+
+def start(settings: ConfigDict) -> None:
+    """Call before the first computation, with the `devices` section of a config."""
+    _keep_compilations()
+    numbered = (settings.num_processes, settings.process_id)
+    if settings.coordinator is None:
+        if numbered != (None, None):
+            raise InputError(
+                "devices.num_processes and devices.process_id need devices.coordinator=HOST:PORT."
+            )
+    elif jax.distributed.is_initialized():
+        pass
+    elif settings.coordinator == "detect":
+        jax.distributed.initialize()
+    elif None in numbered or settings.process_id >= settings.num_processes or ":" not in settings.coordinator:
+        raise InputError(
+            "A multi-process run needs devices.coordinator=HOST:PORT, devices.num_processes, and a "
+            "devices.process_id below that."
+        )
+    else:
+        jax.distributed.initialize(
+            settings.coordinator,
+            *numbered,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=settings.coordinator,
+        )
+
+
+def is_leader() -> bool:
+    """Whether this is the process that writes the results."""
+    return jax.process_index() == 0
+
+
+def leaders_copy(array: np.ndarray) -> np.ndarray:
+    """Process 0's array, on every process. They must all call this."""
+    return (
+        multihost_utils.broadcast_one_to_all(array).astype(array.dtype) if jax.process_count() > 1 else array
+    )
+
+
+def describe() -> str:
+    return f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+
+
+def graph_mesh(share: str) -> Mesh | None:
+    """The devices that divide one graph. Several processes always do."""
+    if jax.process_count() > 1 or (share == "graph" and jax.device_count() > 1):
+        return Mesh(jax.devices(), (AXIS,))
+    return None
+
+
+def for_each(
+    work: Callable[[int, Report], None],
+    indices: Sequence[int],
+    share: str,
+    progress: Callable[[int, float], None],
+) -> None:
+    """`work(index, report)` for each split, each on the next free device if the devices share splits."""
+    if share != "splits" or jax.process_count() > 1 or min(jax.device_count(), len(indices)) < 2:
+        for index in indices:
+            work(index, partial(progress, index))
+        return
+
+    free_devices: queue.SimpleQueue = queue.SimpleQueue()
+    for device in jax.devices():
+        free_devices.put(device)
+    stopping = threading.Event()
+
+    def report(index: int, fraction: float) -> None:
+        if stopping.is_set():
+            raise futures.CancelledError
+        progress(index, fraction)
+
+    def work_on_a_device(index: int) -> None:
+        device = free_devices.get()
+        try:
+            with jax.default_device(device):
+                work(index, partial(report, index))
+        finally:
+            free_devices.put(device)
+
+    pool = futures.ThreadPoolExecutor(jax.device_count())
+    try:
+        # In order, so that a failure stops the later splits alone.
+        list(pool.map(work_on_a_device, indices))
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _keep_compilations() -> None:
+    """Cache compiled steps in the user's cache folder, unless they chose another or it is read-only."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = files.cache_folder() / "compiled"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return
+    jax.config.update("jax_compilation_cache_dir", os.fspath(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    jax.config.update("jax_compilation_cache_max_size", 2**30)
