@@ -1,0 +1,111 @@
+"""Every metric by its key. Runs, audits, limits, gates and reports keep no list of their own."""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+# What a metric is computed from: scored pairs, the same with a threshold, top-k lists, or predicted classes.
+Family = Literal["pairs", "threshold", "lists", "predictions"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """A figure from 0 to `at_most`. For a gap lower is better, and for the others higher, unless `neutral`.
+
+    Attributes:
+        finding: A gap in words. {0} and {1} are its higher and lower kind of pair; {more} and {less}, group.
+        needs_truth: It cannot be computed without labels or true links.
+        at_most: With scores from 0 to 1 and two classes.
+    """
+
+    title: str
+    family: Family
+    finding: str = ""
+    needs_truth: bool = True
+    at_most: float = 1.0
+    neutral: bool = False
+    also_in: Family | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return bool(self.finding)
+
+    @property
+    def better(self) -> Literal["higher", "lower"] | None:
+        return None if self.neutral else "lower" if self.is_gap else "higher"
+
+
+# fmt: off
+METRICS = {
+    "accuracy": Metric("Accuracy", "predictions"),
+    "macro_f1": Metric("Macro F1", "predictions"),
+    "auc": Metric("Ranking quality (ROC AUC)", "pairs", also_in="predictions"),
+    "ap": Metric("Average precision", "pairs"),
+    "dp_gap": Metric("Gap in mean score", "pairs",
+        "{0} score higher on average than {1}", needs_truth=False),
+    "true_gap": Metric("Gap in mean score, true links", "pairs",
+        "Among true links, {0} score higher than {1}"),
+    "false_gap": Metric("Gap in mean score, false links", "pairs",
+        "Among false links, {0} score higher than {1}"),
+    "fnr_gap": Metric("Gap in true links found, worst cut-off", "pairs",
+        "At some cut-off, true links are found more often for {0} than for {1}"),
+    "tnr_gap": Metric("Gap in false links proposed, worst cut-off", "pairs",
+        "At some cut-off, false links are proposed more often for {0} than for {1}"),
+    "rank_dp_gap": Metric("Gap in pairs proposed, worst cut-off", "pairs",
+        "At some cut-off, {0} are proposed more often than {1}", needs_truth=False),
+
+    "mixed_dp_gap": Metric("Parity, within against between groups", "threshold",
+        "At the threshold, {0} are proposed more often than {1}", needs_truth=False),
+    "mixed_eo_gap": Metric("Equalised odds, within against between groups", "threshold",
+        "With the same truth, {0} are proposed more often than {1}"),
+    "group_dp_gap": Metric("Parity across groups", "threshold",
+        "Pairs with a member of {more} are proposed more often than those with one of {less}",
+        needs_truth=False),
+    "group_eo_gap": Metric("Equalised odds across groups", "threshold",
+        "With the same truth, pairs with a member of {more} are proposed more often than those with one of "
+        "{less}"),
+    "subgroup_dp_gap": Metric("Parity across pairs of groups", "threshold",
+        "{more} pairs are proposed more often than {less} pairs", needs_truth=False),
+    "subgroup_eo_gap": Metric("Equalised odds across pairs of groups", "threshold",
+        "With the same truth, {more} pairs are proposed more often than {less} pairs"),
+
+    "exposure_gap": Metric("Shortfall in exposure of the least shown group", "lists",
+        "A candidate of {less} gets less exposure than one of {more}", needs_truth=False),
+    "inter_share": Metric("Share of recommendations that cross groups", "lists",
+        needs_truth=False, neutral=True),
+    "inter_share_gap": Metric("Gap in crossing groups, against a blind choice", "lists",
+        "For users of {group}, {0} cross groups more often than {1}", needs_truth=False),
+    "ndkl": Metric("Distance from the target mix (NDKL)", "lists",
+        "The lists are further from the target mix than chance puts them",
+        needs_truth=False, at_most=math.inf),
+    "recall": Metric("Share of a user's true links that are listed", "lists"),
+    "recall_gap": Metric("Gap in true links listed", "lists",
+        "Users of {more} are shown more of their true links than users of {less}"),
+
+    "sp_gap": Metric("Statistical parity", "predictions",
+        "{more} is given {outcome} more often than {less}"),
+    "eo_gap": Metric("Equal opportunity", "predictions",
+        "Users who truly have {outcome} are recognised more often in {more} than in {less}"),
+    "oae_gap": Metric("Overall accuracy equality", "predictions",
+        "Over all classes, the model is more accurate for {more} than for {less}", at_most=2.0),
+    "te_gap": Metric("Treatment equality", "predictions",
+        "Errors lean further towards false positives for {more} than for {less}", at_most=math.inf),
+    "te_gap_min": Metric("Treatment equality, the smaller form", "predictions",
+        "The balance of the two kinds of error differs between {more} and {less}", at_most=math.inf),
+}
+# fmt: on
+
+
+def keys_of(*families: Family, gaps_only: bool = False) -> tuple[str, ...]:
+    """The keys of these families, in the order in which they are shown."""
+    return tuple(
+        key
+        for key, metric in METRICS.items()
+        if (metric.family in families or metric.also_in in families) and (metric.is_gap or not gaps_only)
+    )
+
+
+def in_percent(keys: Iterable[str]) -> bool:
+    """Whether a table of these shows them ×100. As in their papers, a classifier's stay fractions."""
+    return not any(key in METRICS and METRICS[key].family == "predictions" for key in keys)
