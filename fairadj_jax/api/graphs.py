@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.config.reading import READING_SETTINGS, reading_in
 from fairadj_jax.data.edges import merge_edges
 from fairadj_jax.data.records import Graph
 from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import InputError
+from fairadj_jax.io import graphs
 from fairadj_jax.io.features import read_features
-from fairadj_jax.io.graphs import read_graph_and_nodes
 from fairadj_jax.io.groups import read_groups
 from fairadj_jax.io.nodes import Nodes
 from fairadj_jax.io.tables import TableSource, read_table
@@ -57,19 +57,15 @@ def read_graph(
 
     Each option is the config key `data.<option>`. Ids are text, unless a frame holds integers.
     """
-    options = {name: value for name, value in locals().items() if name not in ("edges", "nodes")}
-    graph, found = _read(edges, nodes, options)
+    graph, found = _read(edges, nodes, locals())
     if isinstance(nodes, str | os.PathLike):
         return graph
     return dataclasses.replace(graph, node_ids=_ids_as_typed(nodes, found))
 
 
 def _read(edges: TableSource, nodes: TableSource, options: Mapping[str, Any]) -> tuple[Graph, Nodes]:
-    return read_graph_and_nodes({"edges": edges, "nodes": nodes, **_parsed(options)}, prefix="")
-
-
-def _parsed(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: READING_SETTINGS[f"data.{name}"].parse(name, value) for name, value in options.items()}
+    sensitive = READING_SETTINGS["data.sensitive"].parse("sensitive", options["sensitive"])
+    return graphs.read_graph(edges, nodes, sensitive, reading_in(options))
 
 
 def _ids_as_typed(table: Any, nodes: Nodes) -> np.ndarray:
@@ -96,23 +92,19 @@ def from_networkx(
     timestamp: str | None = None,
 ) -> Graph:
     """`read_graph`, with the attributes of nodes and edges as the columns. Any hashable node is an id."""
-    options = {name: value for name, value in locals().items() if name != "graph"}
+    options = {**locals(), "node_id": _NODE}
     text = {node: str(node).strip() for node in graph}
     if len(set(text.values())) < len(text):
         raise InputError("Two nodes have the same text, as 1 and '1' do. Relabel them.")
     listed = list(graph.edges(data=True))
-    edges: dict[str, Any] = {
-        "source": [text[u] for u, _, _ in listed],
-        "target": [text[v] for _, v, _ in listed],
-    }
+    edges = {end: [text[edge[side]] for edge in listed] for side, end in enumerate(("source", "target"))}
     edges |= {name: [data.get(name) for _, _, data in listed] for name in (weight, timestamp) if name}
     nodes = {_NODE: list(text.values())} | _columns_of(data for _, data in graph.nodes(data=True))
-    read, found = _read(edges, nodes, options | {"node_id": _NODE})
+    read, found = _read(edges, nodes, options)
     ids = np.fromiter(text, object, len(text))[found.table.lines]
     is_integer = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in text)
-    return dataclasses.replace(
-        read, name=graph.name or "custom", node_ids=ids.astype(np.int64) if is_integer else ids
-    )
+    ids = ids.astype(np.int64) if is_integer else ids
+    return dataclasses.replace(read, name=graph.name or "custom", node_ids=ids)
 
 
 def _columns_of(attributes: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]:
@@ -125,9 +117,8 @@ def _columns_of(attributes: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]
             is_vector = isinstance(value, list | tuple)
             row |= {f"{name}[{i}]": item for i, item in enumerate(value)} if is_vector else {str(name): value}
         rows.append(row)
-    return {
-        name: [row.get(name) for row in rows] for name in dict.fromkeys(key for row in rows for key in row)
-    }
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 def from_scipy(
@@ -141,22 +132,14 @@ def from_scipy(
 ) -> Graph:
     """A graph from an [N, N] matrix, sparse or dense. Its values are weights only if `weighted`."""
     entries = sparse.coo_array(adjacency if sparse.issparse(adjacency) else _array(adjacency), copy=True)
-    if entries.shape != (len(_array(groups)),) * 2:
-        raise InputError(
-            f"adjacency must be N × N for the N = {len(_array(groups)):,} groups, not {entries.shape}."
-        )
+    if entries.shape != (size := len(_array(groups)), size):
+        raise InputError(f"adjacency must be N × N for the N = {size:,} groups, not {entries.shape}.")
     entries.sum_duplicates()
     entries.eliminate_zeros()
-    if not (np.isfinite(entries.data) & (entries.data > 0)).all():
+    if not _are_weights(entries.data):
         raise InputError("adjacency has an entry that is negative or not finite.")
-    return from_edge_index(
-        np.stack(entries.coords),
-        groups,
-        features=features,
-        node_ids=node_ids,
-        edge_weight=entries.data if weighted else None,
-        unknown_groups=unknown_groups,
-    )
+    given = {"features": features, "node_ids": node_ids, "edge_weight": entries.data if weighted else None}
+    return from_edge_index(np.stack(entries.coords), groups, unknown_groups=unknown_groups, **given)
 
 
 def from_edge_index(
@@ -177,21 +160,15 @@ def from_edge_index(
     values = groups if isinstance(groups, list | tuple) or hasattr(groups, "iloc") else _array(groups)
     if np.ndim(values) != 1:
         raise InputError(f"groups must hold one value for each node, not the shape {np.shape(values)}.")
-    unknown = _parsed({"unknown_groups": unknown_groups})["unknown_groups"] or ()
-    read = read_groups(
-        read_table({"groups": values}, name="the graph"), "groups", unknown_groups=unknown, prefix=""
-    )
+    reading = reading_in({"unknown_groups": unknown_groups})
+    read = read_groups(read_table({"groups": values}, name="the graph"), "groups", reading)
     num_nodes, ends = len(read.codes), _array(edge_index)
     if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu":
         raise InputError(f"edge_index must be [2, E] integers, not {list(ends.shape)} {ends.dtype}.")
     if (outside := (ends < 0) | (ends >= num_nodes)).any():
-        raise InputError(
-            f"edge_index names node {ends[outside][0]}, but groups has nodes 0 to {num_nodes - 1}."
-        )
+        raise InputError(f"edge_index names node {ends[outside][0]}, but groups has {num_nodes:,} nodes.")
     weights = None if edge_weight is None else _array(edge_weight).astype(np.float64)
-    if weights is not None and not (
-        weights.shape == ends[0].shape and (np.isfinite(weights) & (weights >= 0)).all()
-    ):
+    if weights is not None and not (weights.shape == ends[0].shape and _are_weights(weights)):
         raise InputError(f"edge_weight must be {ends.shape[1]:,} finite numbers, none of them negative.")
     ids = np.arange(num_nodes) if node_ids is None else _array(node_ids)
     if ids.shape != (num_nodes,) or len(set(map(str, ids))) != num_nodes:
@@ -207,13 +184,17 @@ def _feature_matrix(features: Any, num_nodes: int) -> tuple[sparse.csr_array | N
     if len(np.shape(features)) != 2 or np.shape(features)[0] != num_nodes:
         raise InputError(f"features must be [{num_nodes}, F], not {list(np.shape(features))}.")
     if hasattr(features, "columns"):
-        read = read_features(read_table(features.reset_index(drop=True), name="features"), prefix="")
+        read = read_features(read_table(features.reset_index(drop=True), name="features"))
         return read.matrix, read.names
     features = features if sparse.issparse(features) else _array(features)
     matrix = sparse.csr_array(features, dtype=np.float64) if features.dtype.kind in "biuf" else None
     if matrix is None or not np.isfinite(matrix.data).all():
         raise InputError("features must be finite numbers. A data frame may hold text and gaps.")
     return matrix if matrix.shape[1] else None, tuple(map(str, range(matrix.shape[1])))
+
+
+def _are_weights(values: np.ndarray) -> bool:
+    return bool((np.isfinite(values) & (values >= 0)).all())
 
 
 def _array(values: Any) -> np.ndarray:

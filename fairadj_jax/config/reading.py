@@ -1,21 +1,60 @@
-"""Settings that say how to read the user's own files."""
+"""How to read the user's own tables: one record, and the `data.*` settings that follow from it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from fairadj_jax.config.setting import Setting
 
+Column = str | None
+Names = Sequence[str]
+Codes = Sequence[str | float]
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """How to read the tables, where their names do not say it. A column goes by name, or position from 0.
+
+    `score`, `label`, `rank` and `prediction` are columns of a model's output, and rows whose label is among
+    `unknown_labels` are left out. Each other field is also the setting `data.<field>`.
+    """
+
+    source: Annotated[Column, "The edge list's column of first ends."] = None
+    target: Annotated[Column, "The edge list's column of second ends."] = None
+    score: Column = None
+    label: Column = None
+    rank: Column = None
+    prediction: Column = None
+    node_id: Annotated[Column, "The node table's id column; `none` numbers the rows from 0."] = None
+    bins: Annotated[Codes, "Cut points for a numeric sensitive column: `30,50` or `age:30`."] = ()
+    unknown_groups: Annotated[Codes, "Codes that mean an unknown group, as an empty cell does."] = ()
+    unknown_labels: Codes = ()
+    drop_unknown_nodes: Annotated[bool, "Drop the edges that name a node not in the node table."] = False
+    features: Annotated[Names | None, "The feature columns; `none` learns a vector per node instead."] = None
+    exclude: Annotated[Names, "Columns to leave out of the features, such as the sensitive one."] = ()
+    categorical: Annotated[Names, "Columns whose numbers are codes, such as a postcode."] = ()
+    weight: Annotated[Column, "The column of edge weights, which set the initial adjacency."] = None
+    timestamp: Annotated[Column, "The column of edge times; the latest edges are then held out."] = None
+
+
+DEFAULT_READING = ReadOptions()
+
+_OPTIONS = {
+    name: Setting(bool, False, hint.__metadata__[0])
+    if hint.__origin__ is bool
+    else Setting(str if hint.__origin__ == Column else tuple, None, hint.__metadata__[0])
+    for name, hint in ReadOptions.__annotations__.items()
+    if hasattr(hint, "__metadata__")
+}
 # A run folder knows its inputs by their hashes, so moving a file does not change a run.
 READING_SETTINGS = {
     "data.edges": Setting(str, None, "The edge list.", shapes_results=False),
     "data.nodes": Setting(str, None, "The node table.", shapes_results=False),
     "data.sensitive": Setting(tuple, None, "The column that holds each node's group; several are crossed."),
-    "data.bins": Setting(tuple, None, "Cut points for a numeric sensitive column: `30,50` or `age:30`."),
-    "data.unknown_groups": Setting(tuple, None, "Codes that mean an unknown group, as an empty cell does."),
-    "data.features": Setting(tuple, None, "The feature columns; `none` learns a vector per node instead."),
-    "data.exclude": Setting(tuple, None, "Columns to leave out of the features, such as the sensitive one."),
-    "data.categorical": Setting(tuple, None, "Columns whose numbers are codes, such as a postcode."),
-    "data.node_id": Setting(str, None, "The node table's id column; `none` numbers the rows from 0."),
-    "data.source": Setting(str, None, "The edge list's column of first ends."),
-    "data.target": Setting(str, None, "The edge list's column of second ends."),
-    "data.weight": Setting(str, None, "The column of edge weights, which set the initial adjacency."),
-    "data.timestamp": Setting(str, None, "The column of edge times; the latest edges are then held out."),
-    "data.drop_unknown_nodes": Setting(bool, False, "Drop the edges that name a node not in the node table."),
-}
+} | {f"data.{name}": setting for name, setting in _OPTIONS.items()}
+
+
+def reading_in(values: Mapping[str, Any]) -> ReadOptions:
+    """The options among a config's `data` section or a function's arguments, checked."""
+    given = {name: _OPTIONS[name].parse(name, values[name]) for name in _OPTIONS if name in values}
+    return ReadOptions(**{name: value for name, value in given.items() if value is not None})

@@ -16,7 +16,7 @@ from fairadj_jax.io import files
 _TIMEOUT_SECONDS = 30
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     url: str
     checksum: str | None
 
@@ -26,17 +26,17 @@ class MissingFileError(InputError):
 
 
 @functools.cache
-def sources() -> dict[str, Source]:
+def sources() -> dict[str, Origin]:
     """Where each file comes from, by its path in the cache."""
     lines = resources.files("fairadj_jax.datasets").joinpath("sources.csv").read_text("utf-8").splitlines()
-    return {row["file"]: Source(row["url"], row["checksum"]) for row in csv.DictReader(lines)}
+    return {row["file"]: Origin(row["url"], row["checksum"]) for row in csv.DictReader(lines)}
 
 
 def cache_root(root: str | Path | None) -> Path:
     return Path(root or os.environ.get("FAIRADJ_DATA_DIR") or files.cache_folder()).expanduser()
 
 
-def fetch(name: str, root: str | Path | None, source: Source | None = None) -> Path:
+def fetch(name: str, root: str | Path | None, source: Origin | None = None) -> Path:
     """The path of the cached file `name`, such as "cora/cora.cites", downloaded first if it is absent.
 
     `source` is for a file that `sources()` does not list.
@@ -50,7 +50,7 @@ def fetch(name: str, root: str | Path | None, source: Source | None = None) -> P
     return path
 
 
-def _download(source: Source, path: Path) -> None:
+def _download(source: Origin, path: Path) -> None:
     import pooch
     import requests
 
@@ -89,7 +89,7 @@ def _is_writable(folder: Path) -> bool:
     return folder.is_dir() and os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
 
 
-def _is_intact(path: Path, source: Source) -> bool:
+def _is_intact(path: Path, source: Origin) -> bool:
     if source.checksum is None:
         return True
     kind, _, expected = source.checksum.partition(":")

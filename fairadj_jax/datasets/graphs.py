@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.config.reading import READING_SETTINGS, reading_in
 from fairadj_jax.data.records import Graph
 from fairadj_jax.datasets.catalogue import DATASETS
 from fairadj_jax.datasets.download import MissingFileError
 from fairadj_jax.datasets.schools import is_school, school_graph
 from fairadj_jax.errors import InputError, notice, suggestion
+from fairadj_jax.io.features import wants_none
+from fairadj_jax.io.graphs import read_graph
 
 _BUILT_IN = (*DATASETS, "unc28", "oklahoma97", "berkeley13_full")
 
@@ -18,17 +20,14 @@ def load_graph(data: Mapping[str, Any]) -> Graph:
     """The user's own graph if `edges` is set, else the built-in one that `name` names."""
     name = data.get("name") or "custom"
     if data.get("edges") is not None:
-        from fairadj_jax.io.graphs import read_graph
-
         if name in DATASETS or is_school(name):
             notice(f"data.edges is set, so that graph is read in place of data.name={name}.")
-        return read_graph(data)
+        return read_graph(data["edges"], data.get("nodes"), data.get("sensitive"), reading_in(data))[0]
     if name == "custom":
         raise InputError(
-            "Name your graph's files: --config.data.edges=EDGES --config.data.nodes=NODES "
-            "--config.data.sensitive=COLUMN. Or name a built-in graph in data.name."
+            "Name your graph's data.edges, data.nodes and data.sensitive, or a built-in graph in data.name."
         )
-    if [word.lower() for word in data.get("features") or ()] == ["none"]:
+    if wants_none(data.get("features")):
         graph = _built_in(name, {**data, "features": None}, with_features=False)
         return dataclasses.replace(graph, features=None, feature_names=(), sensitive_features=())
     return _built_in(name, data, with_features=True)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fairadj_jax.data.records import Graph, simple_edges
-from fairadj_jax.datasets.download import Source, cache_root, fetch, sources
+from fairadj_jax.datasets.download import Origin, cache_root, fetch, sources
 from fairadj_jax.errors import InputError, suggestion
 from fairadj_jax.io import files
 
@@ -101,7 +101,7 @@ def _locate(name: str, root: str | Path | None) -> Path:
     file = next((file for file in listed + cached if file.lower() == wanted.lower()), wanted)
     # All the schools share one upstream folder, pinned to a commit; only the listed ones have a checksum.
     upstream = sources()[listed[0]].url.rpartition("/")[0]
-    return fetch(file, root, sources().get(file, Source(f"{upstream}/{quote(Path(file).name)}", None)))
+    return fetch(file, root, sources().get(file, Origin(f"{upstream}/{quote(Path(file).name)}", None)))
 
 
 def _fields(key: str, typed: Sequence[str]) -> list[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairadj_jax.data.users import Users
@@ -16,8 +15,8 @@ from fairadj_jax.io import files
 from fairadj_jax.io.ids import NOT_FOUND
 from fairadj_jax.io.nodes import Nodes, find_nodes
 from fairadj_jax.io.tables import Table, read_chunks, read_table
+from fairadj_jax.io.tables.read import joined
 from fairadj_jax.io.users.assemble import Interactions, assemble
-from fairadj_jax.io.users.columns import PREFIX
 from fairadj_jax.io.users.own import chosen_relations
 
 
@@ -66,11 +65,11 @@ def read_shop(name: str, data: Mapping[str, Any]) -> Users:
     if absent := [file for file in needed if not (folder / file).is_file()]:
         raise InputError(
             f"{folder} lacks {', '.join(absent)}. The {name} files are not downloaded for you: "
-            f"name the folder that holds them in {PREFIX}folder."
+            f"name the folder that holds them in data.folder."
         )
     users = _complete_users(folder / shop.user_file, shop.user_id)
     wanted = [shop.item_id, *(data["attributes"] or shop.attributes)]
-    item_table = _joined(list(_sampled_columns(folder / shop.item_file, wanted, data["sample"])))
+    item_table = joined(list(_sampled_columns(folder / shop.item_file, wanted, data["sample"])))
     items = find_nodes(item_table, node_id=item_table.columns[0])
     pairs = {
         relation: _read_log(folder / shop.log_files[relation], shop, users, items, data["sample"])
@@ -90,7 +89,7 @@ def _complete_users(path: Path, id_column: str) -> Nodes:
         # JD's ranges, such as 36~40, become their first year, which can be cut into bins.
         first_years = pc.replace_substring_regex(table.cells[column], r"(\d)~.*", r"\1")
         table = dataclasses.replace(table, cells={**table.cells, column: first_years})
-    return find_nodes(table.take(complete), node_id=id_column, prefix=PREFIX)
+    return find_nodes(table.take(complete), node_id=id_column)
 
 
 def _sampled_columns(path: Path, wanted: Sequence[str], share: float) -> Iterator[Table]:
@@ -99,18 +98,6 @@ def _sampled_columns(path: Path, wanted: Sequence[str], share: float) -> Iterato
     for chunk in read_chunks(path, expect=wanted):
         cells = {column: chunk.cells[column] for column in map(chunk.require, wanted)}
         yield dataclasses.replace(chunk, cells=cells).take(rng.random(len(chunk)) < share)
-
-
-def _joined(chunks: Sequence[Table]) -> Table:
-    cells = {
-        column: pa.chunked_array(
-            [part for chunk in chunks for part in chunk.cells[column].chunks], pa.string()
-        )
-        for column in chunks[0].columns
-    }
-    return dataclasses.replace(
-        chunks[0], cells=cells, lines=np.concatenate([chunk.lines for chunk in chunks])
-    )
 
 
 def _read_log(path: Path, shop: Shop, users: Nodes, items: Nodes, share: float) -> np.ndarray:

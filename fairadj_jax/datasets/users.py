@@ -16,9 +16,7 @@ from fairadj_jax.io import files
 from fairadj_jax.io.nodes import find_nodes
 from fairadj_jax.io.tables import read_table
 from fairadj_jax.io.users.assemble import assemble
-from fairadj_jax.io.users.columns import PREFIX
 from fairadj_jax.io.users.own import read_users
-from fairadj_jax.profiling.settings import SETTINGS
 
 _FOR_OWN_FILES = ("items", "interactions", "edges", "user_id", "item_id", "relation", "node_id")
 _FOR_SHOPS = ("folder", "sample")
@@ -31,14 +29,13 @@ def load_users(data: Mapping[str, Any]) -> Users:
     name = data["name"] or "custom"
     if data["users"] is not None:
         if name != "custom":
-            raise InputError(f"This config reads {name}. For your own tables use --config=profiling_custom.")
+            raise InputError(
+                f"This config reads {name}. For your own tables use the preset profiling_custom."
+            )
         _refuse(data, _FOR_SHOPS, "your own tables")
         return read_users(data)
     if name == "custom":
-        raise InputError(
-            f"Name your tables and columns: {PREFIX}users=USERS {PREFIX}interactions=PAIRS "
-            f"{PREFIX}label=COLUMN {PREFIX}sensitive=COLUMN."
-        )
+        raise InputError("Name your data.users and data.interactions, and data.label and data.sensitive.")
     _refuse(data, _FOR_OWN_FILES, f"the built-in set {name}")
     if name.lower() in SHOPS:
         return read_shop(name.lower(), data)
@@ -56,7 +53,7 @@ def load_users(data: Mapping[str, Any]) -> Users:
 
 def _refuse(data: Mapping[str, Any], keys: tuple[str, ...], subject: str) -> None:
     for key in keys:
-        if data[key] != SETTINGS[f"data.{key}"].default:
+        if data[key] != (1.0 if key == "sample" else None):
             raise InputError(f"data.{key} does not apply to {subject}. Leave it out.")
 
 
@@ -81,6 +78,5 @@ def _school(name: str, data: Mapping[str, Any]) -> Users:
     columns = {"id": np.flatnonzero(kept)} | {field: codes[kept] for field, codes in school.profiles.items()}
     nodes = find_nodes(read_table(columns, name=Path(name).name), node_id="id")
     edges = (np.cumsum(kept) - 1)[school.edges[kept[school.edges].all(axis=1)]]
-    return assemble(
-        nodes.table.name, nodes, None, edges, {**data, "categorical": PROFILE_FIELDS}, school.input_hashes
-    )
+    data = {**data, "categorical": PROFILE_FIELDS}
+    return assemble(nodes.table.name, nodes, None, edges, data, school.input_hashes)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.config.reading import ReadOptions
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ids import NOT_FOUND, NodeIndex
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.cells import is_number, name_key
@@ -47,15 +49,11 @@ def with_settled_header(table: Table, ends: tuple[str, str], index: NodeIndex) -
     return table
 
 
-def pair_columns(
-    table: Table, source: str | None = None, target: str | None = None, prefix: str | None = "--"
-) -> tuple[str, str]:
-    """The two columns that hold a pair's ends: as chosen, else by their names, else the first two.
-
-    `prefix` is None where no option chooses them.
-    """
-    options = "the headers source and target" if prefix is None else f"{prefix}source and {prefix}target"
-    first, second = table.find(source, (), f"{prefix}source"), table.find(target, (), f"{prefix}target")
+def pair_columns(table: Table, reading: Any = None, *old: Any) -> tuple[str, str]:
+    """The columns of a pair's ends: as `reading` says, if there is one; else by name; else the first two."""
+    reading = ReadOptions(reading, *old) if old else reading
+    options = f"{option('source')} and {option('target')}" if reading else "the headers source and target"
+    first, second = (table.find(getattr(reading, end, None), (), option(end)) for end in ("source", "target"))
     for sources, targets in _USUAL_ENDS:
         ends = first or table.find(None, sources), second or table.find(None, targets)
         if ends[0] and ends[1]:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.groups import read_categories
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.table import is_unnamed, listing
@@ -22,7 +23,7 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|index)$|^level_0$)|[a-z]I[dD]$")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Features:
+class NodeFeatures:
     """The [R, F] matrix, None if no column is usable; each feature's name and the column it came from.
 
     `readings` says in words how each column of the table was read.
@@ -44,31 +45,19 @@ class _Encoded(NamedTuple):
 
 
 def read_features(
-    table: Table,
-    chosen: Sequence[str] | None = None,
-    *,
-    exclude: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    reserved: Mapping[str, str] | None = None,
-    prefix: str = "--",
-) -> Features:
-    """Numbers stay numbers, text becomes one 0/1 feature for each level, and gaps are filled.
+    table: Table, reading: ReadOptions = DEFAULT_READING, id_column: str | None = None
+) -> NodeFeatures:
+    """Numbers stay numbers, text becomes one 0/1 feature for each level, and gaps are filled."""
 
-    Args:
-        chosen: the columns to use; None is all of them, and `["none"]` none.
-        categorical: columns whose numbers are codes.
-        reserved: columns that are never features, such as the id or a label, with the words for what each is.
-    """
+    def named_in(field: str) -> list[str]:
+        return [table.require(name, (), option(field)) for name in getattr(reading, field)]
 
-    def columns(names: Sequence[str], option: str) -> list[str]:
-        return [table.require(name, (), prefix + option) for name in names]
-
-    wanted: Collection[str] = table.cells
-    if chosen is not None:
-        wanted = () if [str(name).lower() for name in chosen] == ["none"] else columns(chosen, "features")
+    chosen = reading.features
+    wanted = table.cells if chosen is None else () if wants_none(chosen) else named_in("features")
     readings = {column: "left out: not chosen" for column in table.columns if column not in wanted}
-    readings |= dict.fromkeys(columns(exclude, "exclude"), "left out: excluded") | dict(reserved or {})
-    codes = columns(categorical, "categorical")
+    readings |= dict.fromkeys(named_in("exclude"), "left out: excluded")
+    readings |= {id_column: "node id"} if id_column else {}
+    codes = named_in("categorical")
     encoded = {
         column: _as_categories(table, column) if column in codes else _encode(table, column, chosen is None)
         for column in table.columns
@@ -77,12 +66,16 @@ def read_features(
     _tell_changes(table.name, {column: part.reading for column, part in encoded.items() if part.changed})
     readings |= {column: part.reading for column, part in encoded.items()}
     blocks = [part.block for part in encoded.values() if part.block is not None]
-    return Features(
+    return NodeFeatures(
         sparse.hstack(blocks, format="csc").tocsr() if blocks else None,
         tuple(name for part in encoded.values() for name in part.names),
         tuple(column for column, part in encoded.items() for _ in part.names),
         {column: readings[column] for column in table.columns},
     )
+
+
+def wants_none(chosen: Sequence[str] | None) -> bool:
+    return [name.lower() for name in chosen or ()] == ["none"]
 
 
 def _tell_changes(name: str, changes: Mapping[str, str], most: int = 8) -> None:

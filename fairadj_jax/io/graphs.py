@@ -1,53 +1,35 @@
 """The user's own graph, from an edge list and a node table."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.data.edges import merge_edges
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
-from fairadj_jax.errors import InputError, notice
-from fairadj_jax.io.features import Features, read_features
+from fairadj_jax.errors import InputError, notice, option
+from fairadj_jax.io.features import NodeFeatures, read_features
 from fairadj_jax.io.groups import Groups, read_groups
-from fairadj_jax.io.nodes import PAIR_NAMES, Nodes, Pairs, read_node_table, read_pairs
-from fairadj_jax.io.tables import Table, read_table
+from fairadj_jax.io.nodes import Nodes, Pairs, read_edge_table, read_node_table, read_pairs
+from fairadj_jax.io.tables import TableSource
 from fairadj_jax.io.tables.table import is_unnamed, listing
 
 
-def read_graph(data: Mapping[str, Any], prefix: str = "--config.data.") -> Graph:
-    """The graph that the `data` section describes. Its `edges` and `nodes` are paths or data frames."""
-    return read_graph_and_nodes(data, prefix)[0]
-
-
-def read_graph_and_nodes(data: Mapping[str, Any], prefix: str) -> tuple[Graph, Nodes]:
-    if data.get("nodes") is None:
-        raise InputError(f"The groups come from a node table. Name it with {prefix}nodes.")
-    node_table = read_node_table(data["nodes"], data.get("sensitive"), data.get("node_id"))
-    named = [data[key] for key in ("source", "target", "weight", "timestamp") if data.get(key)]
-    joined = read_pairs(
-        read_table(data["edges"], expect=[*PAIR_NAMES, *named], name="the edge list"),
-        node_table,
-        source=data.get("source"),
-        target=data.get("target"),
-        node_id=data.get("node_id"),
-        drop_unknown_nodes=bool(data.get("drop_unknown_nodes")),
-        prefix=prefix,
-    )
+def read_graph(
+    edge_source: TableSource, node_source: TableSource, sensitive: Sequence[str] | None, reading: ReadOptions
+) -> tuple[Graph, Nodes]:
+    if node_source is None:
+        raise InputError(f"The groups come from a node table. Name it with {option('nodes')}.")
+    node_table = read_node_table(node_source, sensitive, reading.node_id)
+    joined = read_pairs(read_edge_table(edge_source, reading), node_table, reading)
     nodes, edge_table = joined.nodes, joined.table
-    groups = read_groups(
-        nodes.table,
-        data.get("sensitive"),
-        bins=data.get("bins") or (),
-        unknown_groups=data.get("unknown_groups") or (),
-        prefix=prefix,
-    )
-    weights, times = _weights_and_times(joined, data, prefix)
+    groups = read_groups(nodes.table, sensitive, reading)
+    weights, times = _weights_and_times(joined, reading)
     edges, weights, times = merge_edges(joined.pairs, len(nodes.ids), weights, times, edge_table.name)
-    features = _features(nodes, groups, data, prefix)
+    features = _features(nodes, groups, reading)
     hashes = {"edges": edge_table.sha256, "nodes": node_table.sha256}
     graph = Graph(
         name=PurePath(edge_table.name).name.partition(".")[0] if edge_table.sha256 else "custom",
@@ -66,51 +48,36 @@ def read_graph_and_nodes(data: Mapping[str, Any], prefix: str) -> tuple[Graph, N
     return graph, nodes
 
 
-def _weights_and_times(
-    joined: Pairs, data: Mapping[str, Any], prefix: str
-) -> tuple[np.ndarray | None, np.ndarray | None]:
+def _weights_and_times(joined: Pairs, reading: ReadOptions) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Only a column that the user names: a rating is never guessed to be a weight."""
     table = joined.table
-    weight, time = (table.find(data.get(key), (), prefix + key) for key in ("weight", "timestamp"))
-    for column in {weight, time}.intersection(joined.end_columns):
-        raise InputError(f"{table.name}: column {column!r} holds ends of edges, not weights or times.")
+    weight, time = (table.find(getattr(reading, key), (), option(key)) for key in ("weight", "timestamp"))
+    if taken := [column for column in joined.end_columns if column in (weight, time)]:
+        raise InputError(f"{table.name}: column {taken[0]!r} holds ends of edges, not weights or times.")
     used = (*joined.end_columns, weight, time)
     if unused := [column for column in table.columns if column not in used and not is_unnamed(column)]:
         notice(
             f"{table.name}: each row is an edge between columns {listing(joined.end_columns)}. Not used: "
-            f"{listing(unused)}. Weights and times are named with {prefix}weight and {prefix}timestamp."
+            f"{listing(unused)}. Name weights and times with {option('weight')} and {option('timestamp')}."
         )
     weights = None if weight is None else table.numbers(weight)
     if weight is not None and weights is not None:
-        table.refuse(weight, weights < 0, f"is a negative weight: rescale it, or leave out {prefix}weight")
+        table.refuse(weight, weights < 0, f"is negative: rescale it, or leave out {option('weight')}")
     return weights, None if time is None else table.times(time)
 
 
-def _features(nodes: Nodes, groups: Groups, data: Mapping[str, Any], prefix: str) -> Features:
-    chosen = data.get("features")
-    features = read_features(
-        _with_unknown_groups_blank(nodes.table, groups),
-        chosen,
-        exclude=data.get("exclude") or (),
-        categorical=[*(data.get("categorical") or ()), *groups.coded_columns],
-        reserved={} if nodes.id_column is None else {nodes.id_column: "node id"},
-        prefix=prefix,
-    )
-    if chosen is None and set(features.origins) <= set(groups.columns):
+def _features(nodes: Nodes, groups: Groups, reading: ReadOptions) -> NodeFeatures:
+    # A declared code for an unknown group must give the features that an empty cell gives.
+    unknown, cells = groups.codes == UNKNOWN_GROUP, nodes.table.cells
+    blanked = {column: pc.if_else(unknown, "", cells[column]) for column in groups.columns}
+    reading = dataclasses.replace(reading, categorical=[*reading.categorical, *groups.coded_columns])
+    table = dataclasses.replace(nodes.table, cells={**cells, **blanked})
+    features = read_features(table, reading, nodes.id_column)
+    if reading.features is None and set(features.origins) <= set(groups.columns):
         # The group alone would give all its members the same input.
         notice(f"{nodes.table.name}: no features besides the group, so a vector is learned for each node.")
-        features = Features(None, (), (), features.readings)
-    roles = {
-        column: f"group; as a feature, {features.readings[column]}"
-        if column in features.origins
-        else "group; not a feature"
-        for column in groups.columns
-    }
-    return dataclasses.replace(features, readings=features.readings | roles)
-
-
-def _with_unknown_groups_blank(table: Table, groups: Groups) -> Table:
-    """A declared code for an unknown group must give the features that an empty cell gives."""
-    unknown = groups.codes == UNKNOWN_GROUP
-    blanked = {column: pc.if_else(unknown, "", table.cells[column]) for column in groups.columns}
-    return dataclasses.replace(table, cells={**table.cells, **blanked})
+        features = NodeFeatures(None, (), (), features.readings)
+    for column in groups.columns:
+        use = f"as a feature, {features.readings[column]}" if column in features.origins else "not a feature"
+        features.readings[column] = f"group; {use}"
+    return features

@@ -4,12 +4,14 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import UNKNOWN_GROUP
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ids import canonical_order
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.cells import is_missing, name_key, to_number, value_key
@@ -33,33 +35,21 @@ class Groups:
 
 
 def read_groups(
-    table: Table,
-    sensitive: str | Sequence[str] | None,
-    *,
-    bins: Sequence[str | float] = (),
-    unknown_groups: Sequence[str | float] = (),
-    prefix: str = "--",
+    table: Table, sensitive: str | Sequence[str] | None, reading: ReadOptions = DEFAULT_READING, **old: Any
 ) -> Groups:
-    """The groups that one column gives, or the crossing of several.
-
-    Args:
-        bins: cut points for a numeric column, each the start of a bin. When columns are crossed,
-            `age:30` says which column one is for.
-        unknown_groups: codes that mean an unknown group, as an empty cell does; `year:0` for one column.
-        prefix: what messages put before the name of an option.
-    """
-    names: list[str | None] = (
-        [sensitive] if isinstance(sensitive, str | int) else [*(sensitive or ())] or [None]
-    )
+    """The groups that one column gives, or the crossing of several. `age:30` is a bin or a code of one."""
+    names: list[Any] = [sensitive] if isinstance(sensitive, str | int) else [*(sensitive or ())] or [None]
+    reading = dataclasses.replace(reading, **old)
+    bins = reading.bins
     if len(names) > 1 and (whole := table.find(None, [",".join(map(str, names))])) and "," in whole:
         names = [whole]  # One name with a comma in it, which the command line has split.
-    columns = tuple(dict.fromkeys(table.require(name, (), f"{prefix}sensitive") for name in names))
+    columns = tuple(dict.fromkeys(table.require(name, (), option("sensitive")) for name in names))
     cuts = _by_column(bins, table, columns)
     if len(columns) > 1 and any(":" not in str(cut) for cut in bins):
         widest = max(columns, key=lambda column: np.unique(table.try_numbers(column)).size)
         cuts = _by_column([cut if ":" in str(cut) else f"{widest}:{cut}" for cut in bins], table, columns)
-    unknown = _by_column(unknown_groups, table, columns)
-    parts = [_read_column(table, column, cuts[column], unknown[column], prefix) for column in columns]
+    unknown = _by_column(reading.unknown_groups, table, columns)
+    parts = [_read_column(table, column, cuts[column], unknown[column]) for column in columns]
     stacked = np.stack([codes for codes, _ in parts], axis=1)
     known = (stacked != UNKNOWN_GROUP).all(axis=1)
     shape = [max(len(levels), 1) for _, levels in parts]
@@ -74,7 +64,7 @@ def read_groups(
         found = f"only one value, {listing(group_names)}" if group_names else "no value"
         raise InputError(
             f"{table.name}: {listing(columns)} has {found}, and a gap needs two groups. "
-            f"Choose another column with {prefix}sensitive."
+            f"Choose another column with {option('sensitive')}."
         )
     if not known.all():
         notice(
@@ -109,40 +99,34 @@ def read_categories(table: Table, column: str) -> tuple[np.ndarray, list[str], l
     keys = [category_key(text) for text in texts]
     spelling: dict[str, str] = {}
     for level in sorted(range(len(texts)), key=lambda level: (-counts[level], texts[level])):
-        spelling.setdefault(
-            keys[level], keys[level] if "." in texts[level] and "." not in keys[level] else texts[level]
-        )
+        text, key = texts[level], keys[level]
+        spelling.setdefault(key, key if "." in text and "." not in key else text)
     filled = [key for key in spelling if key]
     ordered = [filled[position] for position in canonical_order(pa.chunked_array([filled], pa.string()))]
     position = {key: rank for rank, key in enumerate(ordered)} | {"": UNKNOWN_GROUP}
     spellings = Counter(filter(None, keys))
-    merged = [
-        text for text, key in zip(texts, keys, strict=True) if spellings[key] > 1 and text != spelling[key]
-    ]
-    return (
-        np.array([position[key] for key in keys], np.int32)[codes],
-        [spelling[key] for key in ordered],
-        merged,
-    )
+    merged = [texts[at] for at, key in enumerate(keys) if spellings[key] > 1 and texts[at] != spelling[key]]
+    positions = np.array([position[key] for key in keys], np.int32)
+    return positions[codes], [spelling[key] for key in ordered], merged
 
 
 def _read_column(
-    table: Table, column: str, cuts: list[str], unknown: list[str], prefix: str
+    table: Table, column: str, cuts: list[str], unknown: list[str]
 ) -> tuple[np.ndarray, list[str]]:
     codes, names, merged = read_categories(table, column)
     declared = {category_key(code) for code in unknown}
     is_unknown = np.array([*(category_key(name) in declared for name in names), True])
     codes[is_unknown[codes]] = UNKNOWN_GROUP
     if cuts:
-        return _binned(table, column, codes != UNKNOWN_GROUP, cuts, prefix)
+        return _binned(table, column, codes != UNKNOWN_GROUP, cuts)
     kept = [name for name, dropped in zip(names, is_unknown, strict=False) if not dropped]
     where = f"{table.name}, column {column!r}"
     if merged:
         notice(f"{where}: merged {listing(merged)} with the same value in another spelling.")
-    _refuse_continuous(table, column, codes != UNKNOWN_GROUP, prefix)
+    _refuse_continuous(table, column, codes != UNKNOWN_GROUP)
     if len(kept) > max(_MOST_NUMERIC_GROUPS, len(table) / 2):
         raise InputError(
-            f"{where}: most rows have a value of their own. Choose groups with {prefix}sensitive."
+            f"{where}: most rows have a value of their own. Choose another {option('sensitive')}."
         )
     doubtful = [name for name in kept if is_missing(name) or value_key(name) in _LIKELY_UNKNOWN]
     if "0" in kept and len(kept) > 2 and ("1" not in kept or np.bincount(codes + 1)[1:].argmin() == 0):
@@ -150,38 +134,33 @@ def _read_column(
     if doubtful and (len(kept) > 2 or np.isnan(to_number(doubtful[0]))):
         notice(
             f"{where}: {listing(doubtful)} counts as a group. "
-            f"If it means unknown, pass {prefix}unknown_groups={','.join(doubtful)}."
+            f"If it means unknown, pass {option('unknown_groups')}={','.join(doubtful)}."
         )
     return codes, names
 
 
-def _refuse_continuous(table: Table, column: str, known: np.ndarray, prefix: str) -> None:
+def _refuse_continuous(table: Table, column: str, known: np.ndarray) -> None:
     values = table.take(known).try_numbers(column)
     distinct = np.unique(values[np.isfinite(values)])
-    fractional = (distinct != distinct.round()).any()
-    if np.isfinite(values).sum() > 0.8 * len(values) and len(distinct) > (
-        5 if fractional else _MOST_NUMERIC_GROUPS
-    ):
+    most = 5 if (distinct != distinct.round()).any() else _MOST_NUMERIC_GROUPS
+    if np.isfinite(values).sum() > 0.8 * len(values) and len(distinct) > most:
         raise InputError(
             f"{table.name}: column {column!r} looks continuous, with {len(distinct):,} values "
-            f"from {distinct[0]:g} to {distinct[-1]:g}. Cut it with, say, "
-            f"{prefix}bins={np.nanmedian(values):g}, or keep each value as a group with {prefix}bins=each."
+            f"from {distinct[0]:g} to {distinct[-1]:g}. Cut it with "
+            f"{option('bins')}={np.nanmedian(values):g}, or keep each value with {option('bins')}=each."
         )
 
 
-def _binned(
-    table: Table, column: str, known: np.ndarray, cuts: list[str], prefix: str
-) -> tuple[np.ndarray, list[str]]:
+def _binned(table: Table, column: str, known: np.ndarray, cuts: list[str]) -> tuple[np.ndarray, list[str]]:
     values = np.full(len(table), np.nan)
     values[known] = table.take(known).numbers(column, allow_missing=True)
     if cuts == ["each"]:
         edges = np.unique(values[~np.isnan(values)])
-        return np.where(np.isnan(values), UNKNOWN_GROUP, edges.searchsorted(values)), [
-            f"{v:.15g}" for v in edges
-        ]
+        names = [f"{value:.15g}" for value in edges]
+        return np.where(np.isnan(values), UNKNOWN_GROUP, edges.searchsorted(values)), names
     edges = np.unique([to_number(cut) for cut in cuts])
     if not np.isfinite(edges).all():
-        raise InputError(f"{prefix}bins takes numbers, such as 30,50 or {column}:30, not {listing(cuts)}.")
+        raise InputError(f"{option('bins')} takes numbers, as in 30,50 or {column}:30, not {listing(cuts)}.")
     between = [f"{low:.15g} ≤ {column} < {high:.15g}" for low, high in itertools.pairwise(edges)]
     names = [f"{column} < {edges[0]:.15g}", *between, f"{column} ≥ {edges[-1]:.15g}"]
     return np.where(np.isnan(values), UNKNOWN_GROUP, np.digitize(values, edges)), names

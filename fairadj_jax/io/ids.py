@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.table import listing, plain_numbers
-from fairadj_jax.io.tables.typed import as_text
+from fairadj_jax.io.tables.typed import as_text, stacked
 
 NOT_FOUND = -1
 _MOST_DIGITS = 40
@@ -37,10 +37,8 @@ def _respelt(text: str) -> str:
         number = decimal.Decimal(text if "_" not in text else "")
     except decimal.InvalidOperation:
         return text
-    is_whole = (
-        number.is_finite() and number.adjusted() < _MOST_DIGITS and number == number.to_integral_value()
-    )
-    return str(int(number)) if is_whole else text
+    is_short = number.is_finite() and number.adjusted() < _MOST_DIGITS
+    return str(int(number)) if is_short and number == number.to_integral_value() else text
 
 
 class NodeIndex:
@@ -65,7 +63,7 @@ class NodeIndex:
         if missed.size:
             distinct = texts.take(missed).dictionary_encode().combine_chunks()
             again = [
-                self._by_respelling.get(_respelt(text), NOT_FOUND) for text in distinct.dictionary.to_pylist()
+                self._by_respelling.get(_respelt(id_), NOT_FOUND) for id_ in distinct.dictionary.tolist()
             ]
             found[missed] = np.array(again)[distinct.indices.to_numpy()]
         return found
@@ -82,29 +80,28 @@ class NodeIndex:
         return found
 
     def locate(
-        self, table: Table, columns: Sequence[str], drop_option: str = "", drop: bool = False
+        self, table: Table, columns: Sequence[str], drop: Any = None, *old: bool
     ) -> tuple[Table, np.ndarray]:
         """The table's rows and the [R, C] positions of the nodes in `columns`.
 
-        A row that names an unknown node is an error, or is left out if `drop`.
+        A row that names an unknown node is left out if `drop`, and else an error. None offers no such option.
         """
+        drop = old[0] if old else drop
         # One lookup for all the columns, since Arrow hashes the nodes anew for each.
-        ends = pa.chunked_array(
-            [chunk for column in columns for chunk in table.cells[column].chunks], pa.string()
-        )
+        ends = stacked(table.cells[column] for column in columns)
         found = np.ascontiguousarray(self.positions(ends).reshape(len(columns), len(table)).T)
         unknown = found == NOT_FOUND
         if not unknown.any():
             return table, found
         rows = unknown.any(axis=1)
         if drop and not rows.all():
-            notice(
-                f"{table.name}: dropped {rows.sum():,} row(s) that name a node that is not in {self.name}."
-            )
+            notice(f"{table.name}: dropped {rows.sum():,} row(s) that name a node not in {self.name}.")
             return table.take(~rows), found[~rows]
         first = np.flatnonzero(rows)[:100]
         ids = [table.cell(columns[end], first[row]) for row, end in np.argwhere(unknown[first])]
-        remedy = f", or drop such rows with {drop_option}" if drop_option and not rows.all() else ""
+        remedy = (
+            "" if drop is None or rows.all() else f", or drop such rows with {option('drop_unknown_nodes')}"
+        )
         raise InputError(
             f"{table.where(first[0])}: {rows.sum():,} of {len(table):,} rows name a node that is not in "
             f"{self.name}, such as {listing(list(dict.fromkeys(ids))[:5])}. Add the nodes{remedy}."

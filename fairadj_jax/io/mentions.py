@@ -24,8 +24,8 @@ def read_listed_pairs(
             raise InputError(f"{name} must be a table, or pairs of ids such as [('ann', 'bob')].")
         source = {"source": [row[0] for row in rows], "target": [row[1] for row in rows]}
     table = read_table(source, expect=PAIR_NAMES, name=name, allow_empty=True)
-    table = with_settled_header(table, pair_columns(table, prefix=None), index)
-    return index.locate(table, pair_columns(table, prefix=None), drop=drop_unknown)
+    table = with_settled_header(table, pair_columns(table), index)
+    return index.locate(table, pair_columns(table), drop_unknown or None)
 
 
 def read_listed_nodes(source: TableSource, index: NodeIndex) -> np.ndarray:

@@ -2,30 +2,20 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ends import PAIR_NAMES, pair_columns, with_settled_header
 from fairadj_jax.io.ids import NOT_FOUND, NodeIndex, canonical_order
 from fairadj_jax.io.tables import Table, TableSource, read_table
 from fairadj_jax.io.tables.cells import is_number
 from fairadj_jax.io.tables.table import is_unnamed, listing
-from fairadj_jax.io.tables.typed import as_text
-
-__all__ = [
-    "ID_NAMES",
-    "PAIR_NAMES",
-    "NodeIndex",
-    "Nodes",
-    "Pairs",
-    "find_nodes",
-    "pair_columns",
-    "read_node_table",
-    "read_pairs",
-]
+from fairadj_jax.io.tables.typed import as_text, stacked
 
 ID_NAMES = ("id", "node_id", "node", "user_id", "userid", "uid", "user", "vertex", "new_id")
 _ROW_NUMBERS = "none"
@@ -56,10 +46,10 @@ class Pairs:
 
 
 def read_node_table(
-    source: TableSource, sensitive: str | Sequence[str] | None, node_id: str | None = None
+    source: TableSource, named: str | Sequence[str] | None, node_id: str | None = None
 ) -> Table:
     """A node table, whose header is known by the columns that the user has named."""
-    chosen = [sensitive] if isinstance(sensitive, str) else list(sensitive or ())
+    chosen = [named] if isinstance(named, str) else list(named or ())
     table = read_table(source, expect=[*ID_NAMES, *chosen, *filter(None, [node_id])], name="the node table")
     if table.has_header or table.unit != "line" or len(table) < 3:
         return table
@@ -67,75 +57,58 @@ def read_node_table(
     if any(map(is_number, first_row)) or not all(first_row):
         return table
     # Words that no other row repeats, not even its group, are names and not a node.
-    if all(
-        pc.index(table.cells[c], cell, 1).as_py() < 0
-        for c, cell in zip(table.columns, first_row, strict=True)
-    ):
-        notice(
-            f"{table.where(0)}: {listing(first_row)} occur nowhere else, so this line is taken as the header."
-        )
+    if all(pc.index(cells, cells[0], 1).as_py() < 0 for cells in table.cells.values()):
+        notice(f"{table.where(0)}: {listing(first_row)} occur nowhere else, so they are taken as the header.")
         return table.with_header(True)
     return table
 
 
+def read_edge_table(source: TableSource, reading: ReadOptions) -> Table:
+    named = filter(None, [reading.source, reading.target, reading.weight, reading.timestamp])
+    return read_table(source, expect=[*PAIR_NAMES, *named], name="the edge list")
+
+
 def read_pairs(
-    table: Table,
-    node_table: Table,
-    *,
-    source: str | None = None,
-    target: str | None = None,
-    node_id: str | None = None,
-    drop_unknown_nodes: bool = False,
-    prefix: str = "--",
+    table: Table, nodes: Table | Nodes, reading: ReadOptions = DEFAULT_READING, **old: Any
 ) -> Pairs:
-    """Match a table of edges or scored pairs to its node table. Messages put `prefix` before an option."""
-    if not table.has_header and any(name and not is_number(name) for name in (source, target)):
+    """Match a table of edges or scored pairs to its node table, or to nodes that are already found."""
+    reading = dataclasses.replace(reading, **old)
+    if not table.has_header and any(e and not is_number(str(e)) for e in (reading.source, reading.target)):
         table = table.with_header(True)
-    ends = pair_columns(table, source, target, prefix)
-    nodes = find_nodes(node_table, [(table, end) for end in ends], node_id=node_id, prefix=prefix)
-    settled = with_settled_header(table, ends, nodes.index)
-    if settled is not table:
-        table, ends = settled, pair_columns(settled, source, target, prefix)
-    if not table.has_header and [table.cell(end, 0) for end in ends] == [
-        str(len(nodes.ids)),
-        str(len(table) - 1),
-    ]:
+    ends = pair_columns(table, reading)
+    if isinstance(nodes, Table):
+        nodes = find_nodes(nodes, [(table, end) for end in ends], node_id=reading.node_id)
+    table = with_settled_header(table, ends, nodes.index)
+    ends = pair_columns(table, reading)
+    counts = [str(len(nodes.ids)), str(len(table) - 1)]
+    if not table.has_header and [table.cell(end, 0) for end in ends] == counts:
         notice(f"{table.where(0)}: skipped this line, which counts the nodes and the edges.")
         table = table.take(np.arange(1, len(table)))
-    drop_option = f"{prefix}drop_unknown_nodes" + ("" if prefix == "--" else "=True")
-    return Pairs(nodes, *nodes.index.locate(table, ends, drop_option, drop_unknown_nodes), ends)
+    return Pairs(nodes, *nodes.index.locate(table, ends, reading.drop_unknown_nodes), ends)
 
 
-def find_nodes(
-    table: Table,
-    mentions: Sequence[tuple[Table, str]] = (),
-    *,
-    node_id: str | None = None,
-    prefix: str = "--",
-) -> Nodes:
+def find_nodes(table: Table, mentions: Sequence[tuple[Table, str]] = (), node_id: str | None = None) -> Nodes:
     """Find the id column, given the (table, column) pairs that mention the nodes."""
-    option = f"{prefix}node_id"
+    choice = option("node_id")
     if node_id is None:
-        column = _id_column(table, mentions, option)
+        column = _id_column(table, mentions, choice)
     else:
-        column = None if node_id == _ROW_NUMBERS else table.require(node_id, (), option)
+        column = None if node_id == _ROW_NUMBERS else table.require(node_id, (), choice)
     if column is None:
         ids = as_text(np.arange(len(table)))
-        name = f"{table.name} (whose nodes are its row numbers, from 0, unless {option} names a column)"
+        name = f"{table.name} (whose nodes are its row numbers, from 0, unless {choice} names a column)"
     else:
         table = _one_row_each(table, column)
         ids, name = table.cells[column], f"{table.name} (column {column!r})"
     return Nodes(table, column, ids.to_numpy(), NodeIndex(ids, name))
 
 
-def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], option: str) -> str | None:
+def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], choice: str) -> str | None:
     usual = table.find(None, ID_NAMES)
     if not mentions:
         return usual
     samples = [mention.cells[column][:: 1 + len(mention) // _SAMPLED_ROWS] for mention, column in mentions]
-    mentioned = pa.chunked_array(
-        [chunk for sample in samples for chunk in sample.chunks], pa.string()
-    ).unique()
+    mentioned = stacked(samples).unique()
     if usual and pc.all(pc.is_in(mentioned, table.cells[usual].combine_chunks())).as_py():
         return usual
     distinct = {column: pc.count_distinct(table.cells[column]).as_py() for column in table.columns}
@@ -155,17 +128,13 @@ def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], option: str)
         return usual
     rivals = [column for column in best if not table.cells[column].equals(table.cells[best[0]])]
     if rivals:
-        raise InputError(
-            f"{table.name}: {listing([best[0], *rivals])} could each be the ids. Choose with {option}."
-        )
+        raise InputError(f"{table.name}: {listing([best[0], *rivals])} could each be the ids. See {choice}.")
     by_rows = coverage(as_text(np.arange(len(table))))
     if best and (covered[best[0]] >= by_rows or (by_rows < 1 and distinct[best[0]] >= 0.9 * len(table))):
         if by_rows == 1 and not table.cells[best[0]].equals(as_text(np.arange(len(table)))):
-            notice(f"{table.name}: the ids are taken from {best[0]!r}. For row numbers, pass {option}=none.")
+            notice(f"{table.name}: the ids are taken from {best[0]!r}. For row numbers, pass {choice}=none.")
         elif usual:
-            notice(
-                f"{table.name}: the ids are in {best[0]!r}, since {usual!r} does not hold the nodes named."
-            )
+            notice(f"{table.name}: the ids are in {best[0]!r}, since {usual!r} lacks the nodes named.")
         return best[0]
     if by_rows > 0.5:
         notice(f"{table.name}: no column holds the nodes named, so they are taken as row numbers from 0.")

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from fairadj_jax.datasets import download
-from fairadj_jax.datasets.download import Source, fetch
+from fairadj_jax.datasets.download import Origin, fetch
 from fairadj_jax.errors import InputError
 
 CONTENT = b"hello\n"
@@ -54,7 +54,7 @@ def offline(monkeypatch):
 @pytest.mark.parametrize("checksum", [SHA256, GIT_BLOB])
 def test_a_file_is_downloaded_once(server, tmp_path, checksum):
     for _ in range(2):
-        path = fetch("set/file", tmp_path, Source(f"{server.url}/file", checksum))
+        path = fetch("set/file", tmp_path, Origin(f"{server.url}/file", checksum))
     assert path.read_bytes() == CONTENT
     assert server.requests == ["/file"]
     assert list((tmp_path / "set").iterdir()) == [path]
@@ -72,19 +72,19 @@ def test_a_file_is_downloaded_once(server, tmp_path, checksum):
 )
 def test_a_bad_download_is_refused_and_leaves_nothing(server, tmp_path, route, checksum, cause):
     with pytest.raises(InputError, match=cause):
-        fetch("set/file", tmp_path / "cache", Source(f"{server.url}/{route}", checksum))
+        fetch("set/file", tmp_path / "cache", Origin(f"{server.url}/{route}", checksum))
     assert not list(tmp_path.iterdir())
 
 
 def test_a_damaged_cached_file_is_refused_and_kept(server, tmp_path):
     (tmp_path / "file").write_bytes(b"other")
     with pytest.raises(InputError, match="checksum"):
-        fetch("file", tmp_path, Source(f"{server.url}/file", SHA256))
+        fetch("file", tmp_path, Origin(f"{server.url}/file", SHA256))
     assert (tmp_path / "file").read_bytes() == b"other"
 
 
 def test_a_read_only_cache_serves_what_it_has_and_names_what_it_lacks(server, tmp_path):
-    source = Source(f"{server.url}/file", SHA256)
+    source = Origin(f"{server.url}/file", SHA256)
     (tmp_path / "file").write_bytes(CONTENT)
     tmp_path.chmod(0o555)
     try:

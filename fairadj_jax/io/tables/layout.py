@@ -21,7 +21,7 @@ _HEADER_WITHIN = 30
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class TableStart:
     """`names` is None without a header, and the data starts at `first_line`."""
 
     names: list[str] | None
@@ -123,7 +123,9 @@ def decimal_mark(separator: str, sample: Sequence[Record]) -> str | None:
     return "," if separator == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells) else None
 
 
-def find_layout(sample: Sequence[Record], expect: Collection[str], header: bool | None, name: str) -> Layout:
+def find_layout(
+    sample: Sequence[Record], expect: Collection[str], header: bool | None, name: str
+) -> TableStart:
     """Pass over comments and titles to the header, or to the first row if there is none."""
     filled = [(line, cells) for line, cells in sample if not is_blank(cells)]
     width = _usual_width([cells for _, cells in filled if not is_comment(cells, len(cells))])
@@ -144,12 +146,12 @@ def find_layout(sample: Sequence[Record], expect: Collection[str], header: bool 
     line, names = rows[start]
     if found is None and not header:
         above = [cells for number, cells in filled if number < line and header is None]
-        return Layout(_commented_header(above[-1], width, expected) if above else None, width, line)
+        return TableStart(_commented_header(above[-1], width, expected) if above else None, width, line)
     if len(names) == width - 1 and all(cells[-1] for _, cells in rows[start + 1 :]):
         names = ["", *names]  # R writes no name above its row names.
     width = max(width, *(position for position, cell in enumerate(names, 1) if cell))
     next_line = next((number for number, _ in sample if number > line), line + 1)
-    return Layout([*names, *[""] * width][:width], width, next_line)
+    return TableStart([*names, *[""] * width][:width], width, next_line)
 
 
 def _find_header(

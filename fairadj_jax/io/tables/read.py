@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -36,6 +36,7 @@ def read_table(
     header: bool | None = None,
     name: str = "the table",
     allow_empty: bool = False,
+    exact: bool = False,
 ) -> Table:
     """Read a file or a data frame, or raise an InputError that says why not.
 
@@ -45,24 +46,25 @@ def read_table(
         header: whether the file has a header; None finds out.
         name: what messages call a data frame.
         allow_empty: whether a header with no rows under it will do.
+        exact: whether the file was written with `exact`, so that no cell is escaped.
     """
     if isinstance(source, str | os.PathLike):
         file = sources.find_source(os.fspath(source))
-        chunks = list(_chunks(file, expect, header, limited=True))
-        cells = {
-            column: pa.chunked_array(
-                [part for chunk in chunks for part in chunk.cells[column].chunks], pa.string()
-            )
-            for column in chunks[0].columns
-        }
-        lines = np.concatenate([chunk.lines for chunk in chunks])
-        table = dataclasses.replace(chunks[0], cells=cells, lines=lines, sha256=file.sha256())
-        table = _without_total(_unescaped(_without_empty_columns(table), file))
+        table = _without_empty_columns(joined(list(_chunks(file, expect, header, limited=True))))
+        table = _without_total(
+            dataclasses.replace(table if exact else _unescaped(table), sha256=file.sha256())
+        )
     else:
         table = typed.frame_table(source, name)
     if len(table) == 0 and not allow_empty:
         raise InputError(f"{table.name} has no rows.")
     return table
+
+
+def joined(chunks: Sequence[Table]) -> Table:
+    cells = {column: typed.stacked(chunk.cells[column] for chunk in chunks) for column in chunks[0].columns}
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    return dataclasses.replace(chunks[0], cells=cells, lines=lines)
 
 
 def read_chunks(
@@ -73,7 +75,7 @@ def read_chunks(
         yield read_table(source)
         return
     file = sources.find_source(os.fspath(source))
-    chunks = (_unescaped(chunk, file) for chunk in _chunks(file, expect, header, limited=False) if len(chunk))
+    chunks = (_unescaped(chunk) for chunk in _chunks(file, expect, header, limited=False) if len(chunk))
     first = next(chunks, None)
     if first is None:
         raise InputError(f"{file.name} has no rows.")
@@ -120,10 +122,7 @@ def _without_empty_columns(table: Table) -> Table:
     return dataclasses.replace(table, cells={column: table.cells[column] for column in kept})
 
 
-def _unescaped(table: Table, file: sources.Source) -> Table:
-    folder = file.path.absolute().parent
-    if folder.name.startswith("split_") and (folder.parent / "config.json").exists():
-        return table  # Files inside a run folder hold ids exactly.
+def _unescaped(table: Table) -> Table:
     names = formulas.unescape([pa.chunked_array([table.columns], pa.string())])[0].to_pylist()
     columns = formulas.unescape(list(table.cells.values()))
     return dataclasses.replace(table, cells=dict(zip(names, columns, strict=True)))

@@ -14,8 +14,8 @@ from fairadj_jax.errors import InputError
 from fairadj_jax.io.tables import sources
 from fairadj_jax.io.tables.layout import (
     SPACES,
-    Layout,
     Record,
+    TableStart,
     decimal_mark,
     find_layout,
     is_blank,
@@ -55,7 +55,7 @@ def text_chunks(
             yield block_table(source.name, block, layout, "line", decimal)
 
 
-def block_table(name: str, block: Block, layout: Layout, unit: str, decimal: str | None) -> Table:
+def block_table(name: str, block: Block, layout: TableStart, unit: str, decimal: str | None) -> Table:
     columns, lines = block
     names = column_names(layout.names or map(str, range(layout.width)))
     return Table(name, dict(zip(names, columns, strict=True)), lines, bool(layout.names), unit, decimal)
@@ -73,7 +73,7 @@ def _first_lines(file: TextIO) -> list[str]:
     return lines
 
 
-def _blocks(file: TextIO, separator: str, layout: Layout, name: str) -> Iterator[Block]:
+def _blocks(file: TextIO, separator: str, layout: TableStart, name: str) -> Iterator[Block]:
     line = layout.first_line
     for _ in range(line - 1):
         file.readline()

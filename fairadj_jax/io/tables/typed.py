@@ -3,7 +3,7 @@
 import itertools
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,10 @@ def as_text(values: Any) -> pa.ChunkedArray:
         items = values.to_pylist() if hasattr(values, "to_pylist") else values
         column = pa.array(["" if pd.isna(item) is True else str(item) for item in items], pa.string())
     return pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).fill_null("")
+
+
+def stacked(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
 
 
 def _table_of(name: str, names: Sequence[Any], columns: Sequence[Any], first_row: int = 0) -> Table:

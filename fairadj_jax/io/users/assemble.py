@@ -14,7 +14,6 @@ from fairadj_jax.io.nodes import Nodes
 from fairadj_jax.io.tables import Table, TableSource, read_table
 from fairadj_jax.io.tables.table import is_unnamed, listing
 from fairadj_jax.io.users import columns
-from fairadj_jax.io.users.columns import PREFIX
 
 _ALL_FIELDS = "profile"
 Values = tuple[np.ndarray, list[str]]
@@ -43,8 +42,8 @@ def assemble(
     has_fields = bool(columns.field_columns(nodes.table, data.get("features"), {}))
     if interactions is None and not has_fields:
         raise InputError(
-            f"A model needs something to learn from: name a table in {PREFIX}interactions, "
-            f"or columns of {nodes.table.name} in {PREFIX}features."
+            f"A model needs something to learn from: name a table in data.interactions, "
+            f"or columns of {nodes.table.name} in data.features."
         )
     relations, attributes = _prepared(interactions, len(nodes.ids), data) if interactions else ({}, [])
     kept = np.flatnonzero(has_fields | (sum(m.sum(axis=1) for m in (friends, *relations.values())) > 0))
@@ -52,23 +51,23 @@ def assemble(
         notice(f"{nodes.table.name}: dropped {dropped:,} user(s) who are left without an interaction.")
     table = nodes.table.take(kept)
 
-    label = table.require(data.get("label"), (), f"{PREFIX}label")
+    label = table.require(data.get("label"), (), "data.label")
     labels, class_names = columns.read_labels(table, label, data)
     groups = columns.read_user_groups(table, data)
     if label in groups.columns:
         raise InputError(f"{table.name}: column {label!r} cannot be both the label and the sensitive one.")
     hidden = {nodes.id_column: "id", label: "label"} | dict.fromkeys(groups.columns, "sensitive attribute")
-    coded = [table.require(column, (), f"{PREFIX}categorical") for column in data.get("categorical") or ()]
+    coded = [table.require(column, (), "data.categorical") for column in data.get("categorical") or ()]
     fields = {
         column: columns.read_values(table, column, column in coded, data["min_item_users"])
         for column in columns.field_columns(table, data.get("features"), hidden)
     }
-    proxies = [column for column in fields if columns.gives_away(table, column, groups.codes)]
+    proxies = tuple(column for column in fields if columns.gives_away(table, column, groups.codes))
     for column in fields:
         if column in proxies:
             notice(f"The field {column!r} is a perfect proxy: it tells the model each user's group.")
         if columns.gives_away(table, column, labels):
-            notice(f"The field {column!r} gives the label away. Leave it out of {PREFIX}features.")
+            notice(f"The field {column!r} gives the label away. Leave it out of data.features.")
 
     relations = {relation: matrix[kept] for relation, matrix in relations.items()}
     behaviour = _behaviour(relations, attributes, fields, friends[kept][:, kept], data["field_relations"])
@@ -77,17 +76,8 @@ def assemble(
         behaviour = dataclasses.replace(behaviour, vectors=vectors)
         input_hashes = {**input_hashes, "vectors": digest}
     hashes = {role: digest for role, digest in input_hashes.items() if digest}
-    return Users(
-        name,
-        nodes.ids[kept],
-        behaviour,
-        labels,
-        class_names,
-        groups.codes,
-        groups.names,
-        tuple(proxies),
-        hashes,
-    )
+    ids = nodes.ids[kept]
+    return Users(name, ids, behaviour, labels, class_names, groups.codes, groups.names, proxies, hashes)
 
 
 def _prepared(
@@ -103,7 +93,7 @@ def _prepared(
     if not kept.size:
         raise InputError(
             f"No item of {interactions.items.name} has {data['min_item_users']} user(s) who are in the users "
-            f"table. Check that the tables belong together, or lower {PREFIX}min_item_users."
+            f"table. Check that the tables belong together, or lower data.min_item_users."
         )
     if rare := np.count_nonzero(num_users_of) - len(kept):
         notice(f"Dropped {rare:,} item(s) with fewer than {data['min_item_users']} users.")
@@ -128,8 +118,8 @@ def _behaviour(
         values += names
     pairs = {name: [np.stack(matrix.nonzero(), axis=1)] for name, matrix in relations.items()}
     of_fields = list(fields) if field_relations == "each" else [_ALL_FIELDS] * len(fields)
-    for name in set(relations).intersection([*of_fields, FRIENDS]) | {FRIENDS}.intersection(of_fields):
-        raise InputError(f"Two relations would be called {name!r}. Rename that kind of interaction or field.")
+    if twice := set(relations).intersection([*of_fields, FRIENDS]) | {FRIENDS}.intersection(of_fields):
+        raise InputError(f"Two relations would be called {min(twice)!r}. Rename that interaction or field.")
     for relation, (codes, names) in zip(of_fields, fields.values(), strict=True):
         pairs.setdefault(relation, []).append(np.stack([np.arange(len(codes)), len(item_codes) + codes], 1))
         own_values = len(values) + np.arange(len(names), dtype=np.int32)
@@ -152,16 +142,10 @@ def _read_vectors(source: TableSource, values: np.ndarray) -> tuple[np.ndarray, 
     if not numeric:
         raise InputError(f"{table.name} needs a column of attribute values, and then columns of numbers.")
     rows = {category_key(text): row for row, text in enumerate(table.text(key))}
-    found = np.array(
-        [
-            rows.get(category_key(value), rows.get(category_key(value.partition("=")[2]), -1))
-            for value in values
-        ]
-    )
+    keys = [(category_key(value), category_key(value.partition("=")[2])) for value in values]
+    found = np.array([rows.get(whole, rows.get(bare, -1)) for whole, bare in keys])
     if (found < 0).all():
-        raise InputError(
-            f"{table.name}: column {key!r} holds none of the values, such as {listing(values.tolist(), 3)}."
-        )
+        raise InputError(f"{table.name}: column {key!r} holds no value like {listing(values.tolist(), 3)}.")
     if (found < 0).any():
         notice(f"{table.name} has no vector for {listing(values[found < 0].tolist(), 3)}, which get zeros.")
     vectors = np.stack([table.numbers(column)[found] for column in numeric], axis=1)

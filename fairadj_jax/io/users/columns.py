@@ -1,18 +1,20 @@
 """The columns of a users table: the label, the groups and the profile fields."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from fairadj_jax.config.reading import reading_in
 from fairadj_jax.data.users import UNKNOWN_LABEL
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.features import wants_none
 from fairadj_jax.io.groups import Groups, category_key, read_categories, read_groups
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.cells import is_missing
 from fairadj_jax.io.tables.table import listing
 
-PREFIX = "--config.data."
 _MOST_CLASSES = 100
 _MOST_NUMBERS = 100
 _DECILES = np.arange(1, 10) / 10
@@ -28,49 +30,45 @@ def read_labels(table: Table, column: str, data: Mapping[str, Any]) -> tuple[np.
     if not 2 <= len(classes) <= _MOST_CLASSES:
         raise InputError(
             f"{where}: a label needs 2 to {_MOST_CLASSES} classes, and this has {len(classes):,}. "
-            f"Choose another with {PREFIX}label."
+            f"Choose another with data.label."
         )
     doubtful = [name for name in classes if is_missing(name) or name in ("-1", "unknown")]
     if doubtful and len(classes) > 2:
         notice(
             f"{where}: {listing(doubtful)} counts as a class. "
-            f"If it means unknown, pass {PREFIX}unknown_labels={','.join(doubtful)}."
+            f"If it means unknown, pass data.unknown_labels={','.join(doubtful)}."
         )
     if (positive := data.get("positive")) is not None:
         if len(classes) != 2 or category_key(positive) not in map(category_key, classes):
-            raise InputError(
-                f"{where}: {PREFIX}positive names one of two classes; it has {listing(classes)}."
-            )
+            raise InputError(f"{where}: data.positive names one of two classes; it has {listing(classes)}.")
         classes.sort(key=lambda name: category_key(name) == category_key(positive))
     positions = [classes.index(name) if name in classes else UNKNOWN_LABEL for name in names]
     labels = np.array([*positions, UNKNOWN_LABEL], np.int32)[codes]
     if unlabelled := np.count_nonzero(labels == UNKNOWN_LABEL):
-        notice(
-            f"{where}: {unlabelled:,} user(s) have no label. They stay in the graph, and are not tested on."
-        )
+        notice(f"{where}: {unlabelled:,} user(s) have no label. They stay in the graph, untested.")
     return labels, tuple(classes)
 
 
 def read_user_groups(table: Table, data: Mapping[str, Any]) -> Groups:
-    sensitive, bins, unknown = (data.get(key) or () for key in ("sensitive", "bins", "unknown_groups"))
-    if tuple(bins) == ("median",):
-        column = table.require(sensitive[0] if sensitive else None, (), f"{PREFIX}sensitive")
-        each = read_groups(table, column, bins=["each"], unknown_groups=unknown, prefix=PREFIX)
+    sensitive, reading = data.get("sensitive"), reading_in(data)
+    if reading.bins == ("median",):
+        column = table.require(sensitive[0] if sensitive else None, (), "data.sensitive")
+        each = read_groups(table, column, dataclasses.replace(reading, bins=["each"]))
         # The lowest value would leave no one below the cut.
         middle = max(1, int(np.median(each.codes[each.codes >= 0])))
-        bins = [f"{column}:{each.names[middle]}"]
-    return read_groups(table, sensitive, bins=bins, unknown_groups=unknown, prefix=PREFIX)
+        reading = dataclasses.replace(reading, bins=[f"{column}:{each.names[middle]}"])
+    return read_groups(table, sensitive, reading)
 
 
 def field_columns(table: Table, chosen: Sequence[str] | None, hidden: Mapping[str | None, str]) -> list[str]:
     """The chosen profile fields. `hidden` holds the columns that no model may see, and what each is."""
-    if chosen is None or [name.lower() for name in chosen] == ["none"]:
+    if chosen is None or wants_none(chosen):
         return []
-    columns = list(dict.fromkeys(table.require(name, (), f"{PREFIX}features") for name in chosen))
-    for column in filter(hidden.__contains__, columns):
+    columns = list(dict.fromkeys(table.require(name, (), "data.features") for name in chosen))
+    if column := next(filter(hidden.__contains__, columns), None):
         raise InputError(
             f"{table.name}: column {column!r} is the {hidden[column]}, which no model may see. "
-            f"Leave it out of {PREFIX}features."
+            f"Leave it out of data.features."
         )
     return columns
 
@@ -90,7 +88,7 @@ def read_values(table: Table, column: str, is_coded: bool, fewest: int = 1) -> t
             codes, names = np.digitize(numbers, starts[1:]), [f"from {start:.15g}" for start in starts]
             notice(
                 f"{table.name}, column {column!r}: cut into {len(names)} ranges. "
-                f"If its numbers are codes, name it in {PREFIX}categorical."
+                f"If its numbers are codes, name it in data.categorical."
             )
     codes = np.where(missing, len(names), codes)
     codes = np.where(np.bincount(codes)[codes] < fewest, len(names) + 1, codes)
