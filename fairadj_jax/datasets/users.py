@@ -35,7 +35,7 @@ def load_users(data: Mapping[str, Any]) -> Users:
         _refuse(data, _FOR_SHOPS, "your own tables")
         return read_users(data)
     if name == "custom":
-        raise InputError("Name your data.users and data.interactions, and data.label and data.sensitive.")
+        raise InputError("Name your tables and columns: data.users, interactions, label and sensitive.")
     _refuse(data, _FOR_OWN_FILES, f"the built-in set {name}")
     if name.lower() in SHOPS:
         return read_shop(name.lower(), data)

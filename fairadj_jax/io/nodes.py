@@ -34,6 +34,12 @@ class Nodes:
     ids: np.ndarray
     index: NodeIndex
 
+    @classmethod
+    def of(cls, ids: np.ndarray, name: str) -> "Nodes":
+        """The nodes of a graph, in its order."""
+        table = read_table({"id": ids}, name=name)
+        return cls(table, "id", table.text("id"), NodeIndex(ids, name))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pairs:
