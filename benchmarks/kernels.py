@@ -21,7 +21,7 @@ from fairadj_jax.alternate import State
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.data.splits import make_split
 from fairadj_jax.datasets.graphs import load_graph
-from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.objectives.adjacency import Adjacency
 from fairadj_jax.losses import kl_to_prior
 from fairadj_jax.models.vgae import LARGEST_LOG_STD, sample_latent
 from fairadj_jax.ops import pairwise

@@ -8,8 +8,8 @@ from benchmarks.measure import median_seconds
 from fairadj_jax import alternate
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.records import Graph
-from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import Autoencoder
+from fairadj_jax.links.objectives.adjacency import Adjacency
+from fairadj_jax.links.objectives.autoencoder import Autoencoder
 
 
 def vgae_on(graph: Graph, loss: str) -> tuple[Autoencoder, alternate.State]:

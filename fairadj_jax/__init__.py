@@ -8,11 +8,15 @@ model.recommend(k=10)
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fairadj_jax import _moved  # noqa: F401  (it makes the released import paths work)
+
 if TYPE_CHECKING:
+    from fairadj_jax import theory
     from fairadj_jax.api.fitting import fit
     from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
     from fairadj_jax.api.model import Model, load_model
     from fairadj_jax.audit import Audit, ReadOptions, Statistics, audit_lists, audit_predictions, audit_scores
+    from fairadj_jax.audit.gate import Gate
     from fairadj_jax.audit.repair.lists import rerank_lists
     from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
     from fairadj_jax.data.records import Graph
@@ -22,6 +26,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Audit",
+    "Gate",
     "Graph",
     "InputError",
     "Model",
@@ -40,6 +45,7 @@ __all__ = [
     "load_model",
     "read_graph",
     "rerank_lists",
+    "theory",
 ]
 
 # Each module is imported at the first use of one of its names, so that every command starts at once.
@@ -48,6 +54,7 @@ _EXPORTS = {
     "api.graphs": ("from_edge_index", "from_networkx", "from_scipy", "load_dataset", "read_graph"),
     "api.model": ("Model", "load_model"),
     "audit": ("Audit", "ReadOptions", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
+    "audit.gate": ("Gate",),
     "data.records": ("Graph",),
     "errors": ("InputError",),
     "audit.repair.lists": ("rerank_lists",),
@@ -56,6 +63,8 @@ _EXPORTS = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return importlib.import_module(f"{__name__}.theory")
     for module, names in _EXPORTS.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,11 +1,11 @@
-"""The two phases of FairAdj's Algorithm 1, for any pair of losses.
+"""FairAdj's Algorithm 1, for any pair of losses.
 
 A utility step moves a network's parameters with the edge weights fixed; a fairness step moves the
 edge weights with the parameters fixed. The objective is a traced argument, with its graph and rates,
 so neither another split nor another step size compiles again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any, Protocol
 
@@ -89,6 +89,23 @@ def fairness_phase(objective: FairObjective, state: State, steps: Array | int) -
     with full_precision():
         loss = objective.fairness_loss(state.params)
         return jax.lax.fori_loop(0, steps, lambda _, state: fairness_step(objective, loss, state), state)
+
+
+def one_round(
+    objective: FairObjective, state: State, utility_steps: int, fair_steps: int, stride: int
+) -> Generator[State, None, State]:
+    """One round of Algorithm 1: T₁ steps on the parameters, then T₂ steps on the edge weights.
+
+    It yields every `stride` steps, for curves and checkpoints, and goes on from any state that it yielded.
+    """
+    done = int(state.step) % (utility_steps + fair_steps)
+    for step in range(done, utility_steps, stride):
+        state = utility_phase(objective, state, min(stride, utility_steps - step))
+        yield state
+    for step in range(max(done - utility_steps, 0), fair_steps, stride):
+        state = fairness_phase(objective, state, min(stride, fair_steps - step))
+        yield state
+    return state
 
 
 @jax.jit

@@ -21,7 +21,8 @@ from fairadj_jax.errors import InputError
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.task import LinkOutcome, LinkTask
 from fairadj_jax.runs import experiment
-from fairadj_jax.runs.folder import RunFolder, write_arrays
+from fairadj_jax.runs.folder import RunFolder
+from fairadj_jax.runs.tasks import task_of
 from fairadj_jax.training.trial import Trial, split_seed
 
 OwnMethod: TypeAlias = Callable[[Graph, int], ArrayLike]
@@ -62,14 +63,16 @@ def fit(
 
 
 def _config(method: str | OwnMethod | None, settings: dict[str, Any], preset: str | Path) -> FrozenConfigDict:
-    for key in settings.keys() & {*READING_SETTINGS, "data.name", "data.root"}:
-        raise InputError(f"{key} says how to read a graph, and this one is read. Pass it to read_graph.")
+    if reading := sorted(settings.keys() & {*READING_SETTINGS, "data.name", "data.root"}):
+        raise InputError(
+            f"{reading[0]} says how to read a graph, and this one is read. Pass it to read_graph."
+        )
     if callable(method):
         settings = {"own_method": getattr(method, "__name__", type(method).__name__)} | settings
     elif method is not None:
         settings = settings | {"method": method}
     config = resolve(load_config(preset, settings))
-    if config.task != "links":
+    if task_of(config) is not LinkTask:
         raise InputError(f"fit trains link methods, and {preset} is a profiling preset.")
     return config
 
@@ -114,9 +117,6 @@ def _save(config: FrozenConfigDict, task: LinkTask, outcome: LinkOutcome, second
 
     _refuse_stale(config, path)
     folder = RunFolder(path)
-    with folder.claim(config, task.input_hashes, devices.describe()):
+    with folder.claim(config, task, devices.describe()):
         if not folder.is_finished(0):
-            write_arrays(path / "graph.npz", task.graph_arrays())
-            outcome.write(folder.split_path(0))
-            folder.finish_split(0, outcome.metrics, {**outcome.facts, "seconds": seconds})
-            folder.write_summary()
+            folder.write_split(0, outcome, seconds)

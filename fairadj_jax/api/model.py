@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import special
 
 from fairadj_jax.data.records import Graph, pair_kinds
 from fairadj_jax.errors import InputError
@@ -20,7 +21,8 @@ from fairadj_jax.io.ids import NodeIndex
 from fairadj_jax.io.mentions import read_listed_pairs
 from fairadj_jax.io.tables import TableSource, read_table
 from fairadj_jax.links.fitted import EdgeWeights, Fitted
-from fairadj_jax.links.serving import open_run, top_links
+from fairadj_jax.links.scorer import Scorer
+from fairadj_jax.links.serving import top_links
 from fairadj_jax.lists.floors import Shares
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.runs.folder import RunFolder
@@ -40,7 +42,7 @@ class Model:
     graph: Graph
     method: str
     metrics: Mapping[str, float]
-    _fitted: Fitted
+    _fitted: Scorer
     _test_pairs: np.ndarray
     _test_labels: np.ndarray
     _save: Callable[[Path], object]
@@ -52,7 +54,7 @@ class Model:
 
     def score(self, pairs: IdPairs) -> np.ndarray:
         """A score between 0 and 1 for each pair of ids, in order."""
-        return self._fitted.scores(read_listed_pairs(pairs, self._index, "pairs")[1])
+        return self._scores(read_listed_pairs(pairs, self._index, "pairs")[1])
 
     def recommend(
         self,
@@ -85,12 +87,12 @@ class Model:
         if len(table) != len(positions):
             raise InputError(f"There are {len(positions):,} pairs but {len(table):,} labels.")
         truth = table.labels(table.require(None, ["label"], "labels"))
-        return link_metrics(truth, self._fitted.scores(positions), *pair_kinds(self.graph.groups, positions))
+        return link_metrics(truth, self._scores(positions), *pair_kinds(self.graph.groups, positions))
 
     def test_scores(self) -> pd.DataFrame:
         """The held-out pairs: source, target, label, score."""
         source, target = self.graph.node_ids[self._test_pairs.T]
-        label, score = self._test_labels.astype(int), self._fitted.scores(self._test_pairs)
+        label, score = self._test_labels.astype(int), self._scores(self._test_pairs)
         return pd.DataFrame({"source": source, "target": target, "label": label, "score": score})
 
     def edge_table(self) -> pd.DataFrame:
@@ -121,8 +123,11 @@ class Model:
     def _index(self) -> NodeIndex:
         return NodeIndex(self.graph.node_ids, "the model's graph")
 
+    def _scores(self, pairs: np.ndarray) -> np.ndarray:
+        return special.expit(self._fitted.logits(pairs))
+
     def _adjacency(self) -> EdgeWeights:
-        if self._fitted.adjacency is None:
+        if not isinstance(self._fitted, Fitted) or self._fitted.adjacency is None:
             raise InputError(f"{self.method} learns no adjacency. fairadj and fairadj_plus do.")
         return self._fitted.adjacency
 
@@ -130,7 +135,7 @@ class Model:
 def load_model(path: str | os.PathLike[str], split: int = 0) -> Model:
     """One split's model from a run folder, whether `fairadj train` or `Model.save` wrote it."""
     folder = RunFolder(Path(path).absolute())
-    graph, fitted = open_run(folder, split)
+    fitted, graph = folder.scorer(split), folder.graph()
     scored = folder.split_path(split) / "test_scores.csv"
     table, pairs = read_listed_pairs(scored, NodeIndex(graph.node_ids, str(path)), "test scores")
     settings = folder.settings()

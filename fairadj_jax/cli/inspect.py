@@ -12,15 +12,10 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table
-from fairadj_jax.config import resolve
-from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.io import files
-from fairadj_jax.links.inspection import describe_graph
+from fairadj_jax.runs.experiment import load_task
 
-_COUNTS = (
-    *("nodes", "edges", "groups", "intra", "inter", "intra_ratio", "inter_ratio", "disparity_ratio"),
-    *("features", "isolated_nodes", "unknown_group_nodes"),
-)
+_NOT_COUNTS = ("name", "group_sizes", "columns", "leakage", "bounds", "contraction", "outlook")
 _BOUNDS = {
     "gap_before": "measured before an aggregation",
     "lower": "lower bound after it",
@@ -41,36 +36,29 @@ def define(flags: FlagValues) -> None:
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
-    config = resolve(config_from(flags))
-    if config.task == "profiling":
-        from fairadj_jax.profiling.task import describe
-
-        description = describe(config)
-    else:
-        description = describe_graph(load_graph(config.data))
-
+    description = load_task(config_from(flags)).describe()
     if flags.json:
         print(files.to_json(description), end="")
-    elif config.task == "profiling":
-        print_table(["Data set", config.preset], _rows(description), text_columns=2)
     else:
-        _print_graph(description)
+        _print_description(description)
     return 0
 
 
-def _print_graph(graph: Mapping[str, Any]) -> None:
-    print_table(["Graph", graph["name"]], _rows({key: graph[key] for key in _COUNTS}))
-    _print_section(["Group", "Nodes"], _group_rows(graph["group_sizes"]))
-    if graph["columns"]:
-        _print_section(["Column", "Read as"], list(graph["columns"].items()), text_columns=2)
-    if leakage := graph["leakage"]:
+def _print_description(data: Mapping[str, Any]) -> None:
+    counts = {key: value for key, value in data.items() if key not in _NOT_COUNTS}
+    print_table(["Graph", data["name"]], _rows(counts))
+    _print_section(["Group", "Nodes"], _group_rows(data["group_sizes"]))
+    if columns := data.get("columns"):
+        _print_section(["Column", "Read as"], list(columns.items()), text_columns=2)
+    if leakage := data.get("leakage"):
         rows = [("AUC of a linear probe (0.5 is chance)", _shown(leakage["auc"]))]
         rows += [("leans most on", _shown(leakage["strongest_features"]))]
         _print_section(["Group leakage through the other features", ""], rows, text_columns=2)
-    if bounds := graph["bounds"]:
+    if bounds := data.get("bounds"):
         rows = [(label, _shown(bounds[key])) for key, label in _BOUNDS.items()]
         _print_section([f"Gap in mean features: group {bounds['group']} against the rest", ""], rows)
-    print(f"\n{graph['outlook']}")
+    if outlook := data.get("outlook"):
+        print(f"\n{outlook}")
 
 
 def _print_section(header: list[str], rows: list[tuple[str, str]], text_columns: int = 1) -> None:

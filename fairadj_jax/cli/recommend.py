@@ -34,7 +34,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     from fairadj_jax.io.ids import NodeIndex
     from fairadj_jax.io.mentions import read_listed_nodes, read_listed_pairs
     from fairadj_jax.io.tables.write import stream_csv, write_csv
-    from fairadj_jax.links.serving import open_run, top_links
+    from fairadj_jax.links.serving import top_links
     from fairadj_jax.runs.folder import RunFolder
 
     refuse_arguments(arguments)
@@ -42,7 +42,8 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         raise InputError("--run is needed: the folder that `fairadj train` wrote.")
     if flags.sources is not None and flags.sources_file:
         raise InputError("Pass --sources or --sources-file, not both.")
-    graph, fitted = open_run(RunFolder(flags.run), flags.split)
+    folder = RunFolder(flags.run)
+    fitted, graph = folder.scorer(flags.split), folder.graph()
     index = NodeIndex(graph.node_ids, f"the run {flags.run}")
     sources = blocked = None
     if flags.sources is not None:

@@ -10,8 +10,8 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.config import resolve
-from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import InputError
+from fairadj_jax.runs.experiment import load_task
 from fairadj_jax.runs.export import export_splits
 
 
@@ -25,10 +25,6 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     config = resolve(config_from(flags))
     if not flags.out:
         raise InputError("--out is needed: the folder to write the splits to.")
-    if config.task != "links":
-        raise InputError(
-            f"split exports the splits of link prediction, and {config.preset} is {config.task}."
-        )
-    export_splits(load_graph(config.data), config, Path(flags.out))
+    export_splits(load_task(config), config, Path(flags.out))
     print(f"Wrote {config.num_splits} split{'s' * (config.num_splits > 1)} to {flags.out}.")
     return 0

@@ -10,6 +10,7 @@ To choose settings, add --config.evaluate_on=validation, which leaves the test s
 
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from absl import flags as absl_flags
@@ -17,7 +18,7 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import assignment, define_config, overrides_from, refuse_arguments
 from fairadj_jax.errors import InputError
-from fairadj_jax.runs.grid import Grid, grid_from_flags, plan_sweep, read_sweep_file
+from fairadj_jax.runs.grid import Grid, plan_sweep, read_sweep_file
 from fairadj_jax.runs.sweep import default_sweep_folder, run_sweep
 
 
@@ -48,6 +49,18 @@ def _grids(flags: FlagValues) -> list[Grid]:
     if flags.config is not None and "preset" not in grid:
         blocks = _for_preset(blocks, flags.config)
     return [{**block, **grid} for block in blocks]
+
+
+def grid_from_flags(assignments: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """`("fair.steps", "1,5")` for each --grid. Brackets keep a list of names together: `none,(a,b)`."""
+    grid: dict[str, list[str]] = {}
+    for typed, text in assignments:
+        key = "preset" if typed == "config" else typed.removeprefix("config.")
+        values = [value.strip() for value in re.split(r",(?![^(\[]*[)\]])", text)]
+        if not all(values):
+            raise InputError(f"--grid={typed}={text} has an empty value. Write --grid={typed}=VALUE,VALUE.")
+        grid.setdefault(key, []).extend(values)
+    return grid
 
 
 def _for_preset(blocks: list[Grid], preset: str) -> list[Grid]:

@@ -1,20 +1,7 @@
-"""Link methods. Each is a module here with `fit(graph, config, trial) -> Fitted`.
+"""Link prediction: its methods, their scorers, and their evaluation."""
 
-A method sees the training graph alone, so the held-out edges cannot leak into it.
-"""
+from functools import partial
 
-import importlib
-from collections.abc import Callable
+from fairadj_jax._moved import moved_name
 
-from ml_collections import FrozenConfigDict
-
-from fairadj_jax.data.records import Graph
-from fairadj_jax.links.fitted import Fitted
-from fairadj_jax.training.trial import Trial
-
-Method = Callable[[Graph, FrozenConfigDict, Trial], Fitted]
-
-
-def method_named(name: str) -> Method:
-    """Imported only now, since most methods bring JAX or gensim. config/links.py lists the names."""
-    return importlib.import_module(f"fairadj_jax.links.{name}").fit
+__getattr__ = partial(moved_name, "links")

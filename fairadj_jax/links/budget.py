@@ -51,9 +51,4 @@ def fit_within_budget(trainer: Trainer, graph: Graph, config: FrozenConfigDict, 
 
 
 def _stage(trial: Trial, stage: int) -> Trial:
-    """Each fit has its share of the progress bar, and its own checkpoints."""
-    return dataclasses.replace(
-        trial,
-        report=lambda fraction: trial.report((stage + fraction) / (len(PENALTIES) + 1)),
-        checkpoints=None if trial.checkpoints is None else trial.checkpoints / f"stage_{stage}",
-    )
+    return trial.stage(f"stage_{stage}", stage / (len(PENALTIES) + 1), (stage + 1) / (len(PENALTIES) + 1))

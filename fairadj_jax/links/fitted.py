@@ -1,4 +1,4 @@
-"""The one result of every link method, and how it scores pairs. No JAX, so that serving starts at once."""
+"""The scorer of the methods that learn embeddings, count common neighbours, or do both."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
+from fairadj_jax.lists.candidates import Candidates, Wanted
+
 _PAIRS_AT_ONCE = 65_536
+_LOGITS_AT_ONCE = 2**22
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class EdgeWeights:
-    """A learned row-stochastic adjacency, self-loops included: node `rows[k]` listens to `cols[k]`."""
+    """A row-stochastic adjacency with self-loops: entry k weighs a message from `cols[k]` to `rows[k]`."""
 
     rows: np.ndarray
     cols: np.ndarray
@@ -35,8 +38,6 @@ class Fitted:
         scale: [D], or None for the plain dot product.
         neighbourhoods: n, sparse [N, N], for methods that count common neighbours.
         parameters: the network's arrays, by name.
-        history: the training curves, as columns of equal length.
-        facts: what the method chose or measured, for the run's record.
     """
 
     embeddings: np.ndarray
@@ -71,8 +72,11 @@ class Fitted:
         block += self.bias
         return block
 
+    def best_targets(self, sources: np.ndarray, wanted: Wanted) -> Candidates:
+        blocks = np.array_split(sources, 1 + len(sources) * len(self.embeddings) // _LOGITS_AT_ONCE)
+        return Candidates.joined(wanted.best_of(block, self.logits_from(block)) for block in blocks)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """The members of model.npz."""
         arrays = {"embeddings": self.embeddings, "bias": np.asarray(self.bias)}
         if self.scale is not None:
             arrays["scale"] = self.scale

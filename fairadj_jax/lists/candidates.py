@@ -1,6 +1,7 @@
 """Each source's best targets, out of which its list is then made."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ class Candidates(NamedTuple):
     sources: np.ndarray
     targets: np.ndarray
     logits: np.ndarray
+
+    @classmethod
+    def joined(cls, blocks: Iterable["Candidates"]) -> "Candidates":
+        return cls(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

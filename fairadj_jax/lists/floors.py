@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairadj_jax.errors import InputError, suggestion
+from fairadj_jax.errors import InputError, option, suggestion
 from fairadj_jax.metrics.lists import occurrence
 
 Shares = float | str | Mapping[str, float]
@@ -19,7 +19,7 @@ class Reranked(NamedTuple):
     unmet: int
 
 
-def parse_shares(shares: Shares, group_names: Sequence[str], flag: str = "--min-share") -> np.ndarray:
+def parse_shares(shares: Shares, group_names: Sequence[str]) -> np.ndarray:
     """[G] fractions from one for every group, or from `F=0.3,M=0.2`. A group that is not named gets 0."""
     named: Mapping[str, float | str]
     if isinstance(shares, Mapping):
@@ -33,13 +33,17 @@ def parse_shares(shares: Shares, group_names: Sequence[str], flag: str = "--min-
     for name, share in named.items():
         group = position.get(str(name).strip().casefold())
         if group is None:
-            raise InputError(f"{flag}: there is no group {name!r}.{suggestion(str(name), group_names)}")
+            raise InputError(
+                f"{option('min_share')}: there is no group {name!r}.{suggestion(str(name), group_names)}"
+            )
         try:
             parsed[group] = float(share)
         except ValueError:
             parsed[group] = np.nan
     if not ((parsed >= 0) & (parsed <= 1)).all():
-        raise InputError(f"{flag} takes fractions, as in 0.3 or {group_names[0]}=0.3, not {shares!r}.")
+        raise InputError(
+            f"{option('min_share')} takes fractions, as in 0.3 or {group_names[0]}=0.3, not {shares!r}."
+        )
     return parsed
 
 
@@ -57,7 +61,9 @@ def rerank(lists: np.ndarray, groups: np.ndarray, floors: np.ndarray, k: int) ->
     """
     places = places_needed(floors, k)
     if places.sum() > k:
-        raise InputError(f"--min-share needs {places.sum()} places in a list of {k}. Lower it, or raise --k.")
+        raise InputError(
+            f"{option('min_share')} needs {places.sum()} places in a list of {k}. Lower it, or raise {option('k')}."
+        )
     names, lists = np.unique(lists, return_inverse=True)
     # The unknown group takes the last column, where nothing is reserved.
     columns = len(floors) + 1

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.config.schema import Declaration, Schema
 from fairadj_jax.config.setting import Setting
 
 _SHARED_PROTOCOL = {
@@ -123,13 +124,17 @@ _PRESET_VALUES = {
     for model, values in _TUNED.items()
     for key, value in zip(_TUNED_KEYS, values, strict=True)
 }
-SETTINGS = _DATA | _TRAINING | _PRESET_VALUES | _DEBIASING
+_SETTINGS = _DATA | _TRAINING | _PRESET_VALUES | _DEBIASING
 
 
-def late_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values for the placeholders, which depend on other settings and so wait for the overrides."""
     method = values["method"]
     own = _OWN_PROTOCOLS.get(method, {}) if values["protocol"] == "own" else {}
     tuned = {key: values[_tuned_key(method, key)] for key in _TUNED_KEYS if method in _TUNED}
     fit_on = {"weights": "labelled", "thresholds": "validation"}.get(values["fair.method"])
     return _SHARED_PROTOCOL | own | tuned | {"fair.fit_on": fit_on}
+
+
+_METHODS = {name: Declaration(name=name) for name in _TRAINING["method"].choices}
+SCHEMA = Schema("profiling", _SETTINGS, _METHODS, lambda values: _METHODS[values["method"]], _defaults)

@@ -4,23 +4,21 @@ import dataclasses
 import json
 import threading
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from ml_collections import FrozenConfigDict
 from scipy import sparse, special
 
-from fairadj_jax.config import flatten, result_settings
+from fairadj_jax.config.schema import Schema, Values, flatten
 from fairadj_jax.data.users import UNKNOWN_LABEL, Supervision, Users, split_users
 from fairadj_jax.datasets.users import load_users
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.io.tables import write_csv
 from fairadj_jax.metrics.group import group_metrics
 from fairadj_jax.profiling.baselines import BASELINES
 from fairadj_jax.profiling.fitted import Classified
+from fairadj_jax.profiling.settings import SCHEMA
 from fairadj_jax.profiling.thresholds import apply_offsets, fit_offsets
-from fairadj_jax.runs.folder import write_arrays
 from fairadj_jax.training.trial import Trial
 
 if TYPE_CHECKING:
@@ -48,7 +46,7 @@ class ProfilingOutcome:
         classes = self.users.class_names
         return {"positive_class": classes[1] if len(classes) == 2 else None, **self.fitted.facts}
 
-    def write(self, folder: Path) -> None:
+    def tables(self) -> dict[str, Mapping[str, Any]]:
         users, fitted = self.users, self.fitted
         classes, predictions = np.array(users.class_names), fitted.logits.argmax(axis=1)
         columns = {
@@ -58,15 +56,15 @@ class ProfilingOutcome:
             "sensitive": np.array([*users.group_names, ""])[users.groups],
         }
         tested = {name: column[self.tested] for name, column in columns.items()}
-        write_csv(folder / "test_predictions.csv", tested, exact=True)
-        arrays = {"node_ids": users.ids, "class_names": classes, "logits": fitted.logits}
+        return {"test_predictions": tested, "history": fitted.history, "debiasing": fitted.debiasing_history}
+
+    def arrays(self) -> dict[str, Any]:
+        users, fitted = self.users, self.fitted
+        arrays = {"node_ids": users.ids, "class_names": users.class_names, "logits": fitted.logits}
         parameters = {
             f"parameters/{key.replace('.', '/')}": a for key, a in flatten(fitted.parameters).items()
         }
-        write_arrays(folder / "model.npz", arrays | parameters | dict(fitted.debiasing))
-        for name, history in (("history", fitted.history), ("debiasing", fitted.debiasing_history)):
-            if history:
-                write_csv(folder / f"{name}.csv", history, exact=True)
+        return arrays | parameters | dict(fitted.debiasing)
 
 
 @dataclasses.dataclass(eq=False)
@@ -81,14 +79,54 @@ class _Model:
 class ProfilingTask:
     """Remembers the latest classifier, so that a sweep over ways to debias it trains it once."""
 
+    schema: ClassVar[Schema] = SCHEMA
+    held_out: ClassVar[str] = "users"
+
     def __init__(self, users: Users) -> None:
         self.users = users
         self._latest: _Model | None = None
         self._lock = threading.Lock()
 
+    @classmethod
+    def load(cls, config: FrozenConfigDict) -> Self:
+        return cls(load_users(config.data))
+
+    @staticmethod
+    def load_scorer(settings: Values, arrays: Mapping[str, np.ndarray]) -> NoReturn:
+        raise InputError("This is a profiling run, which predicts labels and not links.")
+
     @property
     def input_hashes(self) -> Mapping[str, str]:
         return self.users.input_hashes
+
+    def describe(self) -> dict[str, Any]:
+        users = self.users
+        behaviour = users.behaviour
+
+        def sizes(codes: np.ndarray, names: tuple[str, ...]) -> dict[str, int]:
+            return dict(
+                zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True)
+            )
+
+        return {
+            "name": users.name,
+            "nodes": behaviour.num_users,
+            "edges": behaviour.friends.nnz // 2,
+            "groups": len(users.group_names),
+            "group_sizes": sizes(users.groups, users.group_names),
+            "users": behaviour.num_users,
+            "items": len(behaviour.attributes),
+            "interactions": sum(matrix.nnz for matrix in behaviour.relations.values()),
+            "relations": {name: matrix.nnz for name, matrix in behaviour.relations.items()},
+            "class_sizes": sizes(users.labels, users.class_names),
+            "proxies": list(users.proxies),
+        }
+
+    def node_tables(self) -> NoReturn:
+        raise InputError("Only the splits of link prediction can be exported, and this is profiling.")
+
+    def split_tables(self, config: FrozenConfigDict, index: int) -> NoReturn:
+        self.node_tables()
 
     def graph_arrays(self) -> dict[str, Any]:
         users, behaviour = self.users, self.users.behaviour
@@ -113,7 +151,9 @@ class ProfilingTask:
         return ProfilingOutcome(self.users, tested, fitted)
 
     def _model(self, config: FrozenConfigDict) -> _Model:
-        own = {k: v for k, v in result_settings(config).items() if not k.startswith(("fair.", "rounds"))}
+        own = {
+            k: v for k, v in SCHEMA.identity(flatten(config)).items() if not k.startswith(("fair.", "rounds"))
+        }
         settings = json.dumps(own, sort_keys=True)
         with self._lock:
             if self._latest is None or self._latest.settings != settings:
@@ -134,7 +174,7 @@ class ProfilingTask:
             return BASELINES[config.method](self.users.behaviour, supervision, config)
         from fairadj_jax.profiling.fit import fit_network
 
-        return fit_network(network, supervision, config, _stage(trial, "training"))
+        return fit_network(network, supervision, config, trial.stage("training"))
 
     def _debias(
         self,
@@ -156,16 +196,12 @@ class ProfilingTask:
         if network is not None and fair.method == "weights":
             from fairadj_jax.profiling.fit import learn_weights
 
-            return learn_weights(network, fitted, supervision, groups, config, _stage(trial, "debiasing"))
+            return learn_weights(network, fitted, supervision, groups, config, trial.stage("debiasing"))
         offsets = fit_offsets(
             fitted.logits[known], labels[known], groups[known], len(names), fair.gap, fair.strength
         )
         logits = apply_offsets(fitted.logits, groups, offsets)
         return dataclasses.replace(fitted, logits=logits, debiasing={"offsets": offsets})
-
-
-def _stage(trial: Trial, name: str) -> Trial:
-    return dataclasses.replace(trial, checkpoints=trial.checkpoints and trial.checkpoints / name)
 
 
 def _refuse_nothing_to_weigh(config: FrozenConfigDict, network: "Network | None") -> None:
@@ -174,30 +210,3 @@ def _refuse_nothing_to_weigh(config: FrozenConfigDict, network: "Network | None"
             f"fair.method=weights learns how users weigh their neighbours, and with these settings "
             f"{config.method} has none to weigh. Use fair.method=thresholds."
         )
-
-
-def load_task(config: FrozenConfigDict) -> ProfilingTask:
-    return ProfilingTask(load_users(config.data))
-
-
-def describe(config: FrozenConfigDict) -> dict[str, Any]:
-    """The counts that `inspect` prints."""
-    users = load_users(config.data)
-    behaviour = users.behaviour
-
-    def sizes(codes: np.ndarray, names: tuple[str, ...]) -> dict[str, int]:
-        return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
-
-    return {
-        "name": users.name,
-        "nodes": behaviour.num_users,
-        "edges": behaviour.friends.nnz // 2,
-        "groups": len(users.group_names),
-        "group_sizes": sizes(users.groups, users.group_names),
-        "users": behaviour.num_users,
-        "items": len(behaviour.attributes),
-        "interactions": sum(matrix.nnz for matrix in behaviour.relations.values()),
-        "relations": {name: matrix.nnz for name, matrix in behaviour.relations.items()},
-        "class_sizes": sizes(users.labels, users.class_names),
-        "proxies": list(users.proxies),
-    }

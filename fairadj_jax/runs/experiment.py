@@ -1,55 +1,32 @@
-"""Train and evaluate over splits, into a run folder. A task is a module here with `load_task(config)`."""
+"""Train and evaluate over splits, into a run folder."""
 
 import contextlib
-import importlib
-import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
-from ml_collections import ConfigDict, FrozenConfigDict
+from ml_collections import ConfigDict
 
 from fairadj_jax.config import resolve
-from fairadj_jax.runs.folder import RunFolder, run_name, write_arrays
+from fairadj_jax.runs.folder import RunFolder, run_name
+from fairadj_jax.runs.tasks import Task, task_of
 from fairadj_jax.training.trial import Trial, split_seed
 
 Progress = Callable[[int, float], None]
 
 
-class Outcome(Protocol):
-    """One trained and evaluated split."""
-
-    @property
-    def metrics(self) -> Mapping[str, float]: ...
-
-    @property
-    def facts(self) -> Mapping[str, Any]: ...
-
-    def write(self, folder: Path) -> None:
-        """Write the model and its test predictions into the split's folder."""
-
-
-class Task(Protocol):
-    """A data set, and how to train on one split of it."""
-
-    @property
-    def input_hashes(self) -> Mapping[str, str]: ...
-
-    def graph_arrays(self) -> Mapping[str, Any]:
-        """The members of graph.npz."""
-
-    def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> Outcome: ...
-
-
 def load_task(config: ConfigDict) -> Task:
-    """Read the data. The task serves every config with the same `task` and `data` sections."""
-    return importlib.import_module(f"fairadj_jax.{config.task}.task").load_task(resolve(config))
+    return task_of(config).load(resolve(config))
 
 
 def default_folder(config: ConfigDict, task: Task, parent: Path = Path("runs")) -> Path:
-    return parent / run_name(resolve(config), task.input_hashes)
+    """The folder that holds this run already, whichever release named it; else a new one."""
+    config = resolve(config)
+    named = parent / run_name(config, task.input_hashes)
+    paths = [named, *sorted(parent.glob("*-" + "[0-9a-f]" * 10))]
+    siblings = (path for path in paths if path.name[:-10] == named.name[:-10])
+    return next((path for path in siblings if RunFolder(path).holds(config, task.input_hashes)), named)
 
 
 def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda *_: None) -> RunFolder:
@@ -60,29 +37,20 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
 
     devices.start(config.devices)
     mesh, leads = devices.graph_mesh(config.devices.share), devices.is_leader()
-    summary_lock = threading.Lock()
 
     def run_split(index: int, report: Callable[[float], None]) -> None:
         started = time.perf_counter()
         seed, checkpoints = split_seed(config.seed, index), folder.checkpoint_path(index)
-        outcome = task.run_split(
-            config, index, Trial(seed, report, checkpoints, config.checkpoint_seconds, mesh)
-        )
+        trial = Trial(seed, report, checkpoints, config.checkpoint_seconds, mesh)
+        outcome = task.run_split(config, index, trial)
         if leads:
-            outcome.write(folder.split_path(index))
-            seconds = time.perf_counter() - started
-            folder.finish_split(index, outcome.metrics, {**outcome.facts, "seconds": seconds})
-            with summary_lock:
-                folder.write_summary()
+            folder.write_split(index, outcome, time.perf_counter() - started)
         progress(index, 1.0)
 
-    with folder.claim(config, task.input_hashes, devices.describe()) if leads else contextlib.nullcontext():
-        if leads and not (path / "graph.npz").exists():
-            write_arrays(path / "graph.npz", task.graph_arrays())
-        finished = devices.leaders_copy(np.array([folder.is_finished(i) for i in range(config.num_splits)]))
+    with folder.claim(config, task, devices.describe()) if leads else contextlib.nullcontext():
+        finished = np.array([folder.is_finished(index) for index in range(config.num_splits)])
+        finished = devices.from_first_process(finished)
         for index in np.flatnonzero(finished).tolist():
             progress(index, 1.0)
         devices.for_each(run_split, np.flatnonzero(~finished).tolist(), config.devices.share, progress)
-        if leads:
-            folder.write_summary()
     return folder

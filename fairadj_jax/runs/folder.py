@@ -5,6 +5,7 @@ import hashlib
 import json
 import platform
 import shutil
+import threading
 import zipfile
 from collections.abc import Iterator, Mapping
 from importlib import metadata
@@ -17,8 +18,12 @@ from ml_collections import ConfigDict
 
 from fairadj_jax import __version__
 from fairadj_jax.config import result_settings
-from fairadj_jax.errors import InputError
+from fairadj_jax.data.records import Graph
+from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
+from fairadj_jax.io.tables import Table, read_table, write_csv
+from fairadj_jax.links.scorer import Scorer
+from fairadj_jax.runs.tasks import Outcome, Task, task_of
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy")
@@ -30,43 +35,44 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self._summary_lock = threading.Lock()
 
     @contextlib.contextmanager
-    def claim(self, config: ConfigDict, input_hashes: Mapping[str, str], device: str) -> Iterator[None]:
+    def claim(self, config: ConfigDict, task: Task, device: str) -> Iterator[None]:
         """Hold the folder for this run, new or resumed. One that holds anything else is refused."""
-        self.refuse_other_run(config, input_hashes)
-        with locked(self.path):
-            self.refuse_other_run(config, input_hashes)
+        self.refuse_other_run(config, task.input_hashes)
+        with _locked(self.path):
+            self.refuse_other_run(config, task.input_hashes)
             for leftover in self.path.rglob(".partial-*"):
                 leftover.unlink()
             record = {
                 "format_version": FORMAT_VERSION,
                 "settings": config.to_dict(),
-                "input_hashes": dict(input_hashes),
+                "input_hashes": dict(task.input_hashes),
                 "versions": _versions(),
                 "device": device,
             }
             if not self.exists() or config.num_splits > self.settings()["num_splits"]:
                 files.write_text(self.path / "config.json", files.to_json(record))
+            if not (self.path / "graph.npz").exists():
+                write_arrays(self.path / "graph.npz", task.graph_arrays())
+            self._write_summary()
             yield
 
+    def holds(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> bool:
+        """Whether this is a sound folder of that very run."""
+        with contextlib.suppress(InputError):
+            return not self._differences(config, input_hashes)
+        return False
+
     def refuse_other_run(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> None:
-        if not self.exists():
-            results = ("graph.npz", "metrics.json", "split_000")
-            for name in filter(lambda name: (self.path / name).exists(), results):
-                raise InputError(f"{self.path} holds a {name} but no config.json. Choose another --workdir.")
-            return
-        record = self.record()
-        stored, wanted = result_settings(record["settings"]), result_settings(config)
-        changes = [
-            f"{key}={stored.get(key)}, not {value}"
-            for key, value in wanted.items()
-            if stored.get(key) != value
-        ]
-        if not changes and record["input_hashes"] != dict(input_hashes):
-            changes = ["other input files"]
-        if changes:
-            raise InputError(f"{self.path} holds a run with {changes[0]}. Choose another --workdir.")
+        if self.exists():
+            held = [f"a run with {difference}" for difference in self._differences(config, input_hashes)]
+        else:
+            names = ("graph.npz", "metrics.json", "split_000")
+            held = [f"a {name} but no config.json" for name in names if (self.path / name).exists()]
+        if held:
+            raise InputError(f"{self.path} holds {held[0]}. Choose another {option('workdir')}.")
 
     def exists(self) -> bool:
         return (self.path / "config.json").is_file()
@@ -101,10 +107,37 @@ class RunFolder:
             count += 1
         return count
 
-    def finish_split(self, index: int, metrics: Mapping[str, float], facts: Mapping[str, Any]) -> None:
-        record = {"metrics": dict(metrics), "facts": dict(facts)}
-        files.write_text(self.split_path(index) / "metrics.json", files.to_json(record))
+    def write_split(self, index: int, outcome: Outcome, seconds: float) -> None:
+        path = self.split_path(index)
+        write_arrays(path / "model.npz", outcome.arrays())
+        for name, columns in outcome.tables().items():
+            if columns:
+                write_csv(path / f"{name}.csv", columns, exact=True)
+        record = {"metrics": dict(outcome.metrics), "facts": {**outcome.facts, "seconds": seconds}}
+        files.write_text(path / "metrics.json", files.to_json(record))
         shutil.rmtree(self.checkpoint_path(index), ignore_errors=True)
+        self._write_summary()
+
+    def graph(self) -> Graph:
+        """The run's nodes, groups and known edges, without features."""
+        if not (self.path / "graph.npz").is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no graph.npz.")
+        arrays = read_arrays(self.path / "graph.npz")
+        group_names = tuple(arrays["group_names"].tolist())
+        return Graph(self.path.name, arrays["node_ids"], arrays["edges"], arrays["groups"], group_names)
+
+    def model_arrays(self, index: int) -> dict[str, np.ndarray]:
+        self._split_record(index)  # Refuses a split that is not finished.
+        return read_arrays(self.split_path(index) / "model.npz")
+
+    def scorer(self, index: int) -> Scorer:
+        settings = self.settings()
+        return task_of(settings).load_scorer(settings, self.model_arrays(index))
+
+    def table(self, index: int, name: str) -> Table | None:
+        """One of an outcome's tables, such as `test_scores`; None if the split has none of that name."""
+        path = self.split_path(index) / f"{name}.csv"
+        return read_table(path, header=True, allow_empty=True) if path.is_file() else None
 
     def split_metrics(self, index: int) -> dict[str, float]:
         """NaN where a figure is undefined."""
@@ -115,11 +148,18 @@ class RunFolder:
         """What the method chose or measured on this split, and the seconds that it took."""
         return self._split_record(index)["facts"]
 
-    def write_summary(self) -> None:
-        splits = [self.split_metrics(index) for index in range(self.num_finished())]
-        if splits:
-            summary = {"format_version": FORMAT_VERSION, "splits": splits, **summarise(splits)}
-            files.write_text(self.path / "metrics.json", files.to_json(summary))
+    def _write_summary(self) -> None:
+        with self._summary_lock:
+            if splits := [self.split_metrics(index) for index in range(self.num_finished())]:
+                summary = {"format_version": FORMAT_VERSION, "splits": splits, **summarise(splits)}
+                files.write_text(self.path / "metrics.json", files.to_json(summary))
+
+    def _differences(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> list[str]:
+        record = self.record()
+        stored, wanted = result_settings(record["settings"]), result_settings(config)
+        keys = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
+        differences = [f"{key}={stored.get(key)}, not {wanted.get(key)}" for key in keys]
+        return differences + ["other input files"] * (record["input_hashes"] != dict(input_hashes))
 
     def _split_record(self, index: int) -> dict[str, Any]:
         if not self.is_finished(index):
@@ -130,8 +170,8 @@ class RunFolder:
 def summarise(splits: list[dict[str, float]]) -> dict[str, dict[str, float]]:
     """Each metric's mean and (population) standard deviation over the splits on which it is defined."""
     summary: dict[str, dict[str, float]] = {"mean": {}, "std": {}}
-    for key in splits[0]:
-        defined = [split[key] for split in splits if np.isfinite(split[key])] or [np.nan]
+    for key in dict.fromkeys(key for split in splits for key in split):
+        defined = [split[key] for split in splits if np.isfinite(split.get(key, np.nan))] or [np.nan]
         summary["mean"][key], summary["std"][key] = float(np.mean(defined)), float(np.std(defined))
     return summary
 
@@ -144,7 +184,7 @@ def run_name(config: ConfigDict, input_hashes: Mapping[str, str]) -> str:
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """An operating-system lock, which a killed process releases."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK)
@@ -152,7 +192,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
-            f"Another command is writing to {folder}. Wait, or choose another --workdir."
+            f"Another command is writing to {folder}. Wait, or choose another {option('workdir')}."
         ) from None
     try:
         yield

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from fairadj_jax.config import flatten, load_config, presets_folder, run_config_file, settings_of
-from fairadj_jax.errors import InputError, suggestion
+from fairadj_jax.errors import InputError, option, suggestion
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -22,9 +22,11 @@ _LONGEST_NAME = 120
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """Attributes:
-    fixed: the settings that the command gave to every point, and that shape results.
-    points: by folder name, each point's swept values and its whole config.
+    """The runs that a sweep is to make.
+
+    Attributes:
+        fixed: the settings that the command gave to every point, and that shape results.
+        points: by folder name, each point's swept values and its whole config.
     """
 
     fixed: dict[str, Any]
@@ -34,7 +36,7 @@ class Plan:
 def plan_sweep(preset: str | None, overrides: Mapping[str, Any], grids: Sequence[Grid]) -> Plan:
     """Every combination in each grid, on top of the preset. An override wins over a grid."""
     if "preset" in overrides:
-        raise InputError("Name presets with --config=NAME or --grid=preset=NAME,NAME.")
+        raise InputError(f"Name presets with {option('config')}=NAME or {option('grid')}=preset=NAME,NAME.")
     points: dict[str, tuple[dict[str, Any], ConfigDict]] = {}
     fixed: dict[str, Any] = {}
     for grid in grids:
@@ -55,18 +57,6 @@ def plan_sweep(preset: str | None, overrides: Mapping[str, Any], grids: Sequence
     return Plan(fixed, points)
 
 
-def grid_from_flags(assignments: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """`("fair.steps", "1,5")` for each --grid. Brackets keep a list of names together: `none,(a,b)`."""
-    grid: dict[str, list[str]] = {}
-    for typed, text in assignments:
-        key = "preset" if typed == "config" else typed.removeprefix("config.")
-        values = [value.strip() for value in re.split(r",(?![^(\[]*[)\]])", text)]
-        if not all(values):
-            raise InputError(f"--grid={typed}={text} has an empty value. Write --grid={typed}=VALUE,VALUE.")
-        grid.setdefault(key, []).extend(values)
-    return grid
-
-
 def read_sweep_file(name_or_path: str) -> list[Grid]:
     """The grids that the file's `get_sweep()` returns. Lists and ranges vary; all else is one value."""
     path = _sweep_path(name_or_path)
@@ -80,8 +70,8 @@ def read_sweep_file(name_or_path: str) -> list[Grid]:
             str(key): list(value) if isinstance(value, list | range | np.ndarray) else [value]
             for key, value in flatten(block).items()
         }
-        for key in (key for key in grid if not grid[key]):
-            raise InputError(f"{path}: {key} has no values.")
+        if empty := [key for key in grid if not grid[key]]:
+            raise InputError(f"{path}: {empty[0]} has no values.")
         grids.append(grid)
     return grids
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import filelock
 
-from fairadj_jax.errors import InputError
+from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
 from fairadj_jax.runs.folder import FORMAT_VERSION, RunFolder
@@ -47,16 +47,18 @@ class SweepFolder:
     def refuse_other_sweep(self, plan: Plan) -> None:
         if not self.exists():
             # Asked again, since another shard may have started the sweep meanwhile.
-            for name in ("config.json", "results.csv"):
-                if (self.path / name).exists() and not self.exists():
-                    raise InputError(f"{self.path} holds a {name} but no sweep. Choose another --workdir.")
+            taken = [name for name in ("config.json", "results.csv") if (self.path / name).exists()]
+            if taken and not self.exists():
+                raise InputError(
+                    f"{self.path} holds a {taken[0]} but no sweep. Choose another {option('workdir')}."
+                )
             return
         stored = self._record()["fixed"]
         for key in sorted(stored.keys() | plan.fixed.keys()):
             was, wanted = (fixed.get(key, "(not given)") for fixed in (stored, plan.fixed))
             if was != wanted:
                 raise InputError(
-                    f"{self.path} holds a sweep with {key}={was}, not {wanted}. Choose another --workdir."
+                    f"{self.path} holds a sweep with {key}={was}, not {wanted}. Choose another {option('workdir')}."
                 )
 
     def add(self, plan: Plan) -> None:

@@ -53,7 +53,7 @@ class Checkpoints:
     def _is_due(self) -> bool:
         due = time.monotonic() - self._saved_at >= self._seconds
         # Processes save together, so one clock decides.
-        return bool(devices.leaders_copy(np.asarray(due)))
+        return bool(devices.from_first_process(np.asarray(due)))
 
     def _positions(self) -> list[int]:
         entries = self._folder.glob("*") if self._folder else ()

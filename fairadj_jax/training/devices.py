@@ -1,5 +1,6 @@
 """Where JAX runs: its compilation cache, its processes, and what the devices divide among them."""
 
+import contextvars
 import os
 import queue
 import tempfile
@@ -53,7 +54,7 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def leaders_copy(array: np.ndarray) -> np.ndarray:
+def from_first_process(array: np.ndarray) -> np.ndarray:
     """Process 0's array, on every process. They must all call this."""
     return (
         multihost_utils.broadcast_one_to_all(array).astype(array.dtype) if jax.process_count() > 1 else array
@@ -104,7 +105,8 @@ def for_each(
     pool = futures.ThreadPoolExecutor(jax.device_count())
     try:
         # In order, so that a failure stops the later splits alone.
-        list(pool.map(work_on_a_device, indices))
+        context = contextvars.copy_context()
+        list(pool.map(lambda index: context.copy().run(work_on_a_device, index), indices))
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)

@@ -1,6 +1,7 @@
-"""Drives the alternating phases from the host: curves, progress, checkpoints and the divergence check."""
+"""Drives Algorithm 1's rounds from the host: curves, progress, checkpoints and the divergence check."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,54 +10,28 @@ from fairadj_jax import alternate
 from fairadj_jax.alternate import Objective, State
 from fairadj_jax.errors import DivergenceError
 from fairadj_jax.training.checkpoints import Checkpoints
+from fairadj_jax.training.schedule import Schedule
 from fairadj_jax.training.trial import Trial
 
-_PHASES = {"utility": alternate.utility_phase, "fairness": alternate.fairness_phase}
 # Healthy curves are near 1. One can run away for good and still fit a float32.
 _DIVERGED_FROM = 1e6
-
-
-class Schedule(NamedTuple):
-    """Attributes:
-    fair_setting: the key to lower if a fairness phase diverges.
-    keep_lowest: a curve. The result is the state where it was lowest, rather than the last.
-    patience: stop after this many checks without a new lowest.
-    """
-
-    rounds: int
-    utility_steps: int
-    fair_steps: int = 0
-    fair_setting: str = "fair.step_size"
-    steps_between_checks: int = 10
-    keep_lowest: str | None = None
-    patience: int | None = None
-
-    def segments(self) -> list[tuple[str, int]]:
-        """Each stretch between two checks, as its phase and its number of steps."""
-        one_round = [
-            (phase, min(self.steps_between_checks, steps - start))
-            for phase, steps in (("utility", self.utility_steps), ("fairness", self.fair_steps))
-            for start in range(0, steps, self.steps_between_checks)
-        ]
-        return one_round * self.rounds
 
 
 def train(
     objective: Objective, weights: Any, schedule: Schedule, trial: Trial
 ) -> tuple[State, dict[str, np.ndarray]]:
     """Run Algorithm 1 from these edge weights, or from the trial's checkpoint: the end state and curves."""
-    segments = schedule.segments()
-    phases, lengths = (np.array(column) for column in zip(*segments, strict=True))
+    phases, lengths = (np.array(column) for column in zip(*schedule.segments(), strict=True))
     state = alternate.initial_state(objective, weights, trial.seed)
-    curves = {name: np.zeros(len(segments)) for name in jax.eval_shape(alternate.monitor, objective, state)}
+    curves = {name: np.zeros(len(phases)) for name in jax.eval_shape(alternate.monitor, objective, state)}
 
     checkpoints = Checkpoints(trial.checkpoints, trial.checkpoint_seconds)
     done, (state, best, curves) = checkpoints.restore(
         (state, state if schedule.keep_lowest else None, curves)
     )
-    while done < len(segments) and _checks_since_lowest(schedule, curves, done) != schedule.patience:
-        phase, steps = segments[done]
-        state = _PHASES[phase](objective, state, steps)
+    states = _round_after_round(objective, state, schedule)
+    while done < len(phases) and _checks_since_lowest(schedule, curves, done) != schedule.patience:
+        state = next(states)
         for name, value in jax.device_get(alternate.monitor(objective, state)).items():
             if not abs(value) < _DIVERGED_FROM:
                 raise _divergence(schedule, phases[: done + 1], int(state.step))
@@ -68,6 +43,12 @@ def train(
         trial.report(lengths[:done].sum() / lengths.sum())
     history = {"step": np.cumsum(lengths), "phase": phases, **curves}
     return state if best is None else best, {name: column[:done] for name, column in history.items()}
+
+
+def _round_after_round(objective: Any, state: State, schedule: Schedule) -> Iterator[State]:
+    lengths = schedule.utility_steps, schedule.fair_steps, schedule.steps_between_checks
+    while True:
+        state = yield from alternate.one_round(objective, state, *lengths)
 
 
 def _checks_since_lowest(schedule: Schedule, curves: dict[str, np.ndarray], done: int) -> int:

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """Attributes:
-    seed: the source of all of the method's randomness.
-    report: takes the fraction of the work that is done.
-    checkpoints: a folder for this split alone; None keeps no checkpoint.
-    mesh: the devices that share the graph's edges; None is the default device alone.
+    """One fit's randomness, progress, checkpoints and devices.
+
+    Attributes:
+        seed: the source of all of the method's randomness.
+        report: takes the fraction of the work that is done.
+        checkpoints: a folder for this split alone; None keeps no checkpoint.
+        mesh: the devices that share the graph's edges; None is the default device alone.
     """
 
     seed: int = 0
@@ -25,6 +27,14 @@ class Trial:
     checkpoints: Path | None = None
     checkpoint_seconds: float = 300.0
     mesh: "Mesh | None" = None
+
+    def stage(self, name: str, start: float = 0.0, end: float = 1.0) -> "Trial":
+        """For one of several fits in a split: its own checkpoints, and its stretch of the progress."""
+        return dataclasses.replace(
+            self,
+            report=lambda fraction: self.report(start + fraction * (end - start)),
+            checkpoints=self.checkpoints and self.checkpoints / name,
+        )
 
 
 def split_seed(seed: int, index: int) -> int:

@@ -18,7 +18,7 @@ from fairadj_jax.data.records import pair_kinds, simple_edges
 from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import DivergenceError, InputError
 from fairadj_jax.links import fairadj, fairdrop
-from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.objectives.adjacency import Adjacency
 from fairadj_jax.links.task import LinkTask
 from fairadj_jax.ops.draws import normal
 from fairadj_jax.training.trial import Trial

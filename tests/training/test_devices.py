@@ -25,7 +25,7 @@ import sys, numpy as np
 from fairadj_jax.training import devices
 from fairadj_jax import cli
 from fairadj_jax.data.synthetic import planted_graph
-from fairadj_jax.links.adjacency import Adjacency
+from fairadj_jax.links.objectives.adjacency import Adjacency
 graph = planted_graph(5000, 60000, hub_degree=1000)
 adjacency = Adjacency(graph, devices.graph_mesh("graph"))
 filled = adjacency.layout.support.chunks.filled.addressable_shards

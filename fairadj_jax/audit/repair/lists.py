@@ -5,7 +5,7 @@ import numpy as np
 from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, ReadOptions, Record, Sensitive
 from fairadj_jax.audit.repair.result import Repaired, revised_frame
 from fairadj_jax.audit.served import Served, read_links, read_served
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.lists.floors import Shares, parse_shares, rerank
 from fairadj_jax.metrics.lists import occurrence, recall_credit
@@ -35,7 +35,7 @@ def rerank_lists(
         whose candidates do not allow the floor.
     """
     if k < 1:
-        raise InputError("--k must be at least 1.")
+        raise InputError(f"{option('k')} must be at least 1.")
     record = Record()
     served = read_served(lists, nodes, sensitive, reading, record)
     population, (sources, targets) = served.population, served.entries.T

@@ -1,6 +1,5 @@
-"""Adversarial VGAE: the encoder learns to hide each node's group from a discriminator."""
+"""The ELBO, less what a discriminator can tell of the groups from the embeddings."""
 
-import math
 from typing import Any
 
 import jax
@@ -8,15 +7,11 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 from jax import Array
-from ml_collections import FrozenConfigDict
 
 from fairadj_jax.alternate import State
-from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
-from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import Autoencoder, fit_autoencoder, utility_only
-from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.data.records import UNKNOWN_GROUP
+from fairadj_jax.links.objectives.autoencoder import Autoencoder
 from fairadj_jax.models.adversary import Adversary, reverse_gradient
-from fairadj_jax.training.trial import Trial
 
 
 class Adversarial(Autoencoder):
@@ -47,19 +42,3 @@ class Adversarial(Autoencoder):
     def monitor(self, state: State) -> dict[str, Array]:
         loss, latent = self.monitored(state)
         return {"utility_loss": loss, "adversary_loss": self.adversary_loss(state.params, latent)}
-
-
-def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
-    adjacency = Adjacency(graph, trial.mesh)
-    objective = Adversarial.of(
-        graph,
-        adjacency,
-        config,
-        groups=jnp.asarray(graph.groups),
-        weight=config.adversarial.weight,
-        adversary_rate=config.adversarial.learning_rate or config.utility.learning_rate,
-        adversary=Adversary(len(graph.group_names)),
-    )
-    # Ã never changes here, and the paper's encoder fools its discriminator with noise, which a cap would bar.
-    objective = objective.replace(model=objective.model.clone(largest_log_std=math.inf))
-    return fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)[0]

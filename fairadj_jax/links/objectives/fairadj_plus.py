@@ -1,4 +1,4 @@
-"""FairAdj+: FairAdj's alternation, with a stronger predictor and one loss for both phases.
+"""FairAdj+'s one loss, and how both phases descend it.
 
 The loss is cross-entropy on a batch of hidden edges and non-edges, plus a penalty on the distance between
 intra and inter scores. The network descends it with Adam, and the edge weights by mirror descent.
@@ -19,11 +19,10 @@ from ml_collections import FrozenConfigDict
 from fairadj_jax import alternate
 from fairadj_jax.alternate import FairnessLoss, State
 from fairadj_jax.data.records import Graph
-from fairadj_jax.links.adjacency import Adjacency
-from fairadj_jax.links.autoencoder import named_arrays
-from fairadj_jax.links.budget import fit_within_budget
-from fairadj_jax.links.examples import Examples, edges_and_non_edges
 from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.objectives.adjacency import Adjacency
+from fairadj_jax.links.objectives.autoencoder import named_arrays
+from fairadj_jax.links.objectives.examples import Examples, edges_and_non_edges
 from fairadj_jax.links.overlap import weighted_neighbourhoods
 from fairadj_jax.losses import distribution_gap
 from fairadj_jax.models.skip_gcn import SkipGCN
@@ -147,13 +146,7 @@ class FairAdjPlus(struct.PyTreeNode):
         return {"utility_loss": cross_entropy, "fairness_loss": penalty}
 
 
-def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
-    if config.budget.metric is not None:
-        return fit_within_budget(partial(_trainer, config=config), graph, config, trial)
-    return _trainer(graph, trial, config)(config.plus.penalty, trial)
-
-
-def _trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[float, Trial], Fitted]:
+def trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[float, Trial], Fitted]:
     """Prepare the graph once, for training at any number of penalties."""
     adjacency = Adjacency(graph, trial.mesh)
     neighbourhoods = weighted_neighbourhoods(graph) if config.plus.common_neighbours else None

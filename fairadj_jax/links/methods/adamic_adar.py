@@ -6,6 +6,7 @@ from ml_collections import FrozenConfigDict
 from fairadj_jax.data.adjacency import adjacency_matrix
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.method import LinkMethod
 from fairadj_jax.training.trial import Trial
 
 
@@ -16,3 +17,6 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     degrees = np.maximum(np.diff(neighbourhoods.indptr), 2)
     neighbourhoods.data = (np.log(degrees) ** -0.5)[neighbourhoods.indices]
     return Fitted(np.zeros((graph.num_nodes, 0), np.float32), neighbourhoods=neighbourhoods)
+
+
+METHOD = LinkMethod(name="adamic_adar", fit=fit)

@@ -7,6 +7,8 @@ from scipy import sparse
 from fairadj_jax.data.adjacency import adjacency_matrix, entry_rows
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
 from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.method import LinkMethod
+from fairadj_jax.links.methods.shared import WALK_SETTINGS
 from fairadj_jax.links.skipgram import fit_to_walks
 from fairadj_jax.training.trial import Trial
 
@@ -28,3 +30,6 @@ def equalise_groups(weights: sparse.csr_array, groups: np.ndarray) -> sparse.csr
     equalised = weights.copy()
     equalised.data[known] *= fair_share / np.bincount(cells, values)[cells]
     return equalised
+
+
+METHOD = LinkMethod(name="fairwalk", fit=fit, settings=WALK_SETTINGS)

@@ -1,0 +1,24 @@
+"""What a link method declares. It sees the training graph alone, so held-out edges cannot leak into it."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.config.schema import Declaration
+from fairadj_jax.data.records import Graph
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.scorer import Scorer
+from fairadj_jax.training.trial import Trial
+
+Method = Callable[[Graph, FrozenConfigDict, Trial], Scorer]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LinkMethod(Declaration):
+    """`graphs` are the kinds of graph that `fit` takes, and `load` undoes its scorer's `to_arrays`."""
+
+    fit: Method
+    graphs: tuple[str, ...] = ("undirected",)
+    load: Callable[[Mapping[str, np.ndarray]], Scorer] = Fitted.from_arrays

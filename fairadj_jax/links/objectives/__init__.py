@@ -1,0 +1,1 @@
+"""The losses and steps of the neural link methods, each as an `alternate.Objective`."""

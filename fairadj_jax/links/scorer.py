@@ -1,0 +1,33 @@
+"""What every link method returns. A scorer needs no JAX, so that serving starts at once."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from fairadj_jax.lists.candidates import Candidates, Wanted
+
+
+class Scorer(Protocol):
+    """Nodes are positions in the graph's `node_ids`. A pair's score is the sigmoid of its logit."""
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """[N, D]. D is 0 for a method that learns none."""
+
+    @property
+    def history(self) -> Mapping[str, np.ndarray]:
+        """The training curves, as columns of equal length."""
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """What the method chose or measured, for the run's record."""
+
+    def logits(self, pairs: np.ndarray) -> np.ndarray:
+        """[P, 2] -> [P] float64."""
+
+    def best_targets(self, sources: np.ndarray, wanted: Wanted) -> Candidates:
+        """For a few thousand distinct sources at most, in their order."""
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays to save, `embeddings` among them."""
