@@ -4,18 +4,25 @@ SYSTEM_PYTHON ?= python3
 PYTHON := $(VENV)/bin/python
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint paper bench
+.PHONY: demo test test-slow lint keys paper bench
 
 demo: $(INSTALLED)
 	$(PYTHON) scripts/train.py --config=configs/demo.py
 
 test: $(INSTALLED)
-	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile
+	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile -m slow
 
 lint: $(INSTALLED)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	$(VENV)/bin/lint-imports --no-cache
+
+keys: $(INSTALLED)
+	$(PYTHON) docs/key_tables.py
 
 paper: $(INSTALLED)
 	$(PYTHON) -m paper $(PARTS)

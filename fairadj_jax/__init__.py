@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from fairadj_jax.api.fitting import fit
     from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
     from fairadj_jax.api.model import Model, load_model
-    from fairadj_jax.audit import Audit, ReadOptions, Statistics, audit_lists, audit_predictions, audit_scores
+    from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
+    from fairadj_jax.config.reading import ReadOptions
     from fairadj_jax.audit.gate import Gate
     from fairadj_jax.audit.repair.lists import rerank_lists
     from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
@@ -53,8 +54,9 @@ _EXPORTS = {
     "api.fitting": ("fit",),
     "api.graphs": ("from_edge_index", "from_networkx", "from_scipy", "load_dataset", "read_graph"),
     "api.model": ("Model", "load_model"),
-    "audit": ("Audit", "ReadOptions", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
+    "audit": ("Audit", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
     "audit.gate": ("Gate",),
+    "config.reading": ("ReadOptions",),
     "data.records": ("Graph",),
     "errors": ("InputError",),
     "audit.repair.lists": ("rerank_lists",),

@@ -4,6 +4,7 @@ A page's blocks run in order, in one folder that starts with made-up people.csv 
 """
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -44,3 +45,10 @@ def test_examples_run(page, fairadj, tmp_path):
         for arguments in filter(None, map(arguments_of, code.replace("\\\n", " ").splitlines())):
             outcome = fairadj(*arguments)
             assert outcome.status == 0, f"{arguments}\n{outcome.err}"
+
+
+def test_the_tables_of_keys_are_current():
+    script = runpy.run_path(str(ROOT / "docs" / "key_tables.py"))
+    page = script["PAGE"].read_text("utf-8")
+    assert "| `fair.steps` |" in page
+    assert page == script["with_current_tables"](page), "run `make keys`"

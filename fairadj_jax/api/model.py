@@ -136,8 +136,9 @@ def load_model(path: str | os.PathLike[str], split: int = 0) -> Model:
     """One split's model from a run folder, whether `fairadj train` or `Model.save` wrote it."""
     folder = RunFolder(Path(path).absolute())
     fitted, graph = folder.scorer(split), folder.graph()
-    scored = folder.split_path(split) / "test_scores.csv"
-    table, pairs = read_listed_pairs(scored, NodeIndex(graph.node_ids, str(path)), "test scores")
+    if (scored := folder.table(split, "test_scores")) is None:
+        raise InputError(f"Split {split} of {path} has lost its test scores.")
+    table, pairs = NodeIndex(graph.node_ids, str(path)).locate(scored, ("source", "target"))
     settings = folder.settings()
     method = settings.get("own_method") or settings["method"]
     save = functools.partial(_copy_run, folder.path)

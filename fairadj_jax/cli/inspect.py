@@ -6,13 +6,13 @@ fairadj inspect --config=unc28 [--json]
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.io import files
+from fairadj_jax.report.numbers import quantity
 from fairadj_jax.runs.experiment import load_task
 
 _NOT_COUNTS = ("name", "group_sizes", "columns", "leakage", "bounds", "contraction", "outlook")
@@ -89,8 +89,4 @@ def _shown(value: Any) -> str:
         return ", ".join(f"{key}: {_shown(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(map(_shown, value)) or "none"
-    if value is None or (isinstance(value, float) and np.isnan(value)):
-        return "undefined"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
-    return f"{value:,}" if np.issubdtype(type(value), np.integer) else str(value)
+    return value if isinstance(value, str) else quantity(value)

@@ -6,7 +6,7 @@
 Both need each node's group at serving time.
 """
 
-import math
+from functools import partial
 
 from absl import flags as absl_flags
 from absl.flags import FlagValues
@@ -19,6 +19,7 @@ from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, re
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io import files
+from fairadj_jax.report.numbers import number
 from fairadj_jax.io.tables import write_csv
 
 
@@ -92,11 +93,7 @@ def _print(repaired: Repaired, as_json: bool) -> None:
         print(files.to_json({"before": before, "after": after, "counts": counts}), end="")
         return
 
-    def shown(value: float, sign: str = "") -> str:
-        return "–" if math.isnan(value) else f"{100 * value:{sign},.1f}"
-
-    rows = [
-        [key, shown(before[key]), shown(after[key]), shown(after[key] - before[key], "+")] for key in before
-    ]
+    shown = partial(number, digits=1)
+    rows = [[key, shown(was), shown(after[key]), shown(after[key] - was, signed=True)] for key, was in before.items()]
     print_table(["×100", "before", "after", "change"], rows)
     print("\n" + ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items()))

@@ -7,7 +7,6 @@
 The same command on the same folder goes on from where it stopped.
 """
 
-import math
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +19,8 @@ from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table, progress_bar
 from fairadj_jax.config import override
 from fairadj_jax.io import files
+from fairadj_jax.metrics.table import in_percent
+from fairadj_jax.report.numbers import mean_cell
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.folder import RunFolder, summarise
 
@@ -78,18 +79,15 @@ def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder:
 
 
 def _print_metrics(config: ConfigDict, splits: Mapping[str, list[dict[str, float]]]) -> None:
-    scale, digits, unit = (100, 2, ", ×100") if config.task == "links" else (1, 3, "")
     summaries = [summarise(metrics) for metrics in splits.values()]
+    percent = in_percent(summaries[0]["mean"])
 
     def cell(summary: dict[str, dict[str, float]], key: str) -> str:
-        mean, deviation = (scale * summary[figure][key] for figure in ("mean", "std"))
-        if math.isnan(mean):
-            return "undefined"
-        return f"{mean:.{digits}f}" + (f" ± {deviation:.{digits}f}" if config.num_splits > 1 else "")
+        return mean_cell(summary["mean"][key], summary["std"][key], config.num_splits, percent)
 
     name = "demo (a generated graph)" if config.data.name == "demo" else config.data.name or config.preset
     count = "1 split" if config.num_splits == 1 else f"mean ± deviation over {config.num_splits} splits"
-    print(f"{name}: {config.evaluate_on} results, {count}{unit}")
+    print(f"{name}: {config.evaluate_on} results, {count}{', ×100' * percent}")
     print_table(
         ["metric", *splits], ([key, *(cell(s, key) for s in summaries)] for key in summaries[0]["mean"])
     )

@@ -11,8 +11,17 @@ from fairadj_jax.config.setting import Setting
 from fairadj_jax.errors import InputError, option
 
 __all__ = [
-    *("config_path", "default_config", "flatten", "load_config", "override", "preset_names"),
-    *("presets_folder", "resolve", "result_settings", "run_config_file", "settings_of"),
+    "config_path",
+    "default_config",
+    "flatten",
+    "load_config",
+    "override",
+    "preset_names",
+    "presets_folder",
+    "resolve",
+    "result_settings",
+    "run_config_file",
+    "settings_of",
 ]
 
 

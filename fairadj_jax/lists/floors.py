@@ -19,7 +19,7 @@ class Reranked(NamedTuple):
     unmet: int
 
 
-def parse_shares(shares: Shares, group_names: Sequence[str]) -> np.ndarray:
+def parse_shares(shares: Shares, group_names: Sequence[str], argument: str = "min_share") -> np.ndarray:
     """[G] fractions from one for every group, or from `F=0.3,M=0.2`. A group that is not named gets 0."""
     named: Mapping[str, float | str]
     if isinstance(shares, Mapping):
@@ -34,7 +34,7 @@ def parse_shares(shares: Shares, group_names: Sequence[str]) -> np.ndarray:
         group = position.get(str(name).strip().casefold())
         if group is None:
             raise InputError(
-                f"{option('min_share')}: there is no group {name!r}.{suggestion(str(name), group_names)}"
+                f"{option(argument)}: there is no group {name!r}.{suggestion(str(name), group_names)}"
             )
         try:
             parsed[group] = float(share)
@@ -42,7 +42,7 @@ def parse_shares(shares: Shares, group_names: Sequence[str]) -> np.ndarray:
             parsed[group] = np.nan
     if not ((parsed >= 0) & (parsed <= 1)).all():
         raise InputError(
-            f"{option('min_share')} takes fractions, as in 0.3 or {group_names[0]}=0.3, not {shares!r}."
+            f"{option(argument)} takes fractions, as in 0.3 or {group_names[0]}=0.3, not {shares!r}."
         )
     return parsed
 
@@ -62,7 +62,8 @@ def rerank(lists: np.ndarray, groups: np.ndarray, floors: np.ndarray, k: int) ->
     places = places_needed(floors, k)
     if places.sum() > k:
         raise InputError(
-            f"{option('min_share')} needs {places.sum()} places in a list of {k}. Lower it, or raise {option('k')}."
+            f"{option('min_share')} needs {places.sum()} places in a list of {k}. "
+            f"Lower it, or raise {option('k')}."
         )
     names, lists = np.unique(lists, return_inverse=True)
     # The unknown group takes the last column, where nothing is reserved.

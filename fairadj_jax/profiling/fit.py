@@ -16,7 +16,8 @@ from fairadj_jax.profiling.fitted import Classified
 from fairadj_jax.profiling.networks import Network
 from fairadj_jax.profiling.objective import Classification, Weights
 from fairadj_jax.profiling.soft_gaps import gap_target
-from fairadj_jax.training.loop import Schedule, train
+from fairadj_jax.training.loop import train
+from fairadj_jax.training.schedule import Schedule
 from fairadj_jax.training.trial import Trial
 
 # Adam starts afresh on a trained network, and its first steps are as large as its rate.

@@ -137,7 +137,7 @@ class RunFolder:
     def table(self, index: int, name: str) -> Table | None:
         """One of an outcome's tables, such as `test_scores`; None if the split has none of that name."""
         path = self.split_path(index) / f"{name}.csv"
-        return read_table(path, header=True, allow_empty=True) if path.is_file() else None
+        return read_table(path, header=True, allow_empty=True, exact=True) if path.is_file() else None
 
     def split_metrics(self, index: int) -> dict[str, float]:
         """NaN where a figure is undefined."""

@@ -58,7 +58,8 @@ class SweepFolder:
             was, wanted = (fixed.get(key, "(not given)") for fixed in (stored, plan.fixed))
             if was != wanted:
                 raise InputError(
-                    f"{self.path} holds a sweep with {key}={was}, not {wanted}. Choose another {option('workdir')}."
+                    f"{self.path} holds a sweep with {key}={was}, not {wanted}. "
+                    f"Choose another {option('workdir')}."
                 )
 
     def add(self, plan: Plan) -> None:

@@ -43,7 +43,7 @@ def lists(frame):
 
 @pytest.mark.parametrize("k", [1, 7, 1000])
 def test_agrees_with_sorting_every_pair(model, monkeypatch, k):
-    monkeypatch.setattr(recommend, "_SCORES_AT_ONCE", 300)
+    monkeypatch.setattr(recommend, "_SOURCES_AT_ONCE", 3)
     blocked = [(ranked_by_hand(model, node)[0], node) for node in ("p000", "p017")]
     top = model.recommend(k, block=blocked)
     assert lists(top) == {node: ranked_by_hand(model, node, blocked)[:k] for node in model.graph.node_ids}

@@ -1,5 +1,6 @@
 """`fairadj train`, its messages and its run folder."""
 
+import dataclasses
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from scipy import special, stats
 from sklearn import metrics
 
 from fairadj_jax import config
-from fairadj_jax.links import vgae
+from fairadj_jax.links.methods import METHODS, vgae
 from fairadj_jax.runs import folder as runs
 
 QUICK = ("train", "--config=demo", "--config.method=vgae", "--config.rounds=1", "--config.utility.steps=10")
@@ -90,7 +91,7 @@ def test_a_diverging_split_keeps_the_finished_ones(fairadj, monkeypatch):
     def fit_at_next_rate(graph, settings, trial):
         return fit(graph, config.override(settings, {"utility.learning_rate": next(rates)}), trial)
 
-    monkeypatch.setattr(vgae, "fit", fit_at_next_rate)
+    monkeypatch.setitem(METHODS, "vgae", dataclasses.replace(vgae.METHOD, fit=fit_at_next_rate))
     outcome = fairadj(*QUICK, "--workdir=run", "--config.num_splits=2")
     assert outcome.status == 2
     assert "Lower utility.learning_rate" in outcome.err
@@ -158,18 +159,3 @@ def test_fairadj_on_unc28_reaches_the_papers_figures(fairadj, data_dir):
     assert mean["fnr_gap"] < 0.045
 
 
-@pytest.mark.parametrize("task", ["links", "profiling"])
-def test_the_manual_lists_every_key(task):
-    pages = "".join(path.read_text("utf-8") for path in Path(__file__).parents[2].glob("docs/*.md"))
-    keys = config.settings_of(task).keys() - {"task", "preset", "own_method"}
-    assert {
-        key for key in keys if f"`{key}`" not in pages and f"`{key.removeprefix('data.')}`" not in pages
-    } == set()
-
-
-def test_another_methods_keys_do_not_identify_a_run():
-    def name(**overrides):
-        return runs.run_name(config.resolve(config.load_config("cora", overrides)), {})
-
-    assert name(**{"plus.penalty": 7}) == name()
-    assert name(method="fairadj_plus", **{"plus.penalty": 7}) != name(method="fairadj_plus")

@@ -17,7 +17,8 @@ from fairadj_jax import alternate
 from fairadj_jax.data.records import pair_kinds, simple_edges
 from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import DivergenceError, InputError
-from fairadj_jax.links import fairadj, fairdrop
+from fairadj_jax.links.methods import fairadj
+from fairadj_jax.links.objectives import fairdrop
 from fairadj_jax.links.objectives.adjacency import Adjacency
 from fairadj_jax.links.task import LinkTask
 from fairadj_jax.ops.draws import normal

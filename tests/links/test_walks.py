@@ -12,7 +12,7 @@ from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.adjacency import adjacency_matrix
 from fairadj_jax.data.splits import make_split
 from fairadj_jax.data.synthetic import planted_graph
-from fairadj_jax.links import method_named
+from fairadj_jax.links.methods import method_named
 from fairadj_jax.links.methods.fairwalk import equalise_groups
 from fairadj_jax.links.walks import random_walks
 from fairadj_jax.metrics.ranking import roc_auc

@@ -59,10 +59,8 @@ def test_a_stopped_run_resumes(fairadj, uninterrupted, monkeypatch, number, inde
     assert stopped.returncode == (1 if number == signal.SIGINT else -number), stopped.stderr
     assert "Traceback" not in stopped.stderr
 
-    calls = []
-    monkeypatch.setitem(
-        training._PHASES, "utility", lambda *args: calls.append(1) or alternate.utility_phase(*args)
-    )
+    calls, utility_phase = [], alternate.utility_phase
+    monkeypatch.setattr(alternate, "utility_phase", lambda *args: calls.append(1) or utility_phase(*args))
     assert fairadj(*COMMAND, "--workdir=run").status == 0
     assert len(calls) == phases_left
     assert results("run") == uninterrupted

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 from fairadj_jax import alternate
 from fairadj_jax.errors import InputError
-from fairadj_jax.links import adamic_adar
+from fairadj_jax.links.methods import METHODS, adamic_adar
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.grid import grid_from_flags, plan_sweep, read_sweep_file
 
@@ -103,10 +104,10 @@ def test_a_point_that_cannot_start_lets_the_others_run_and_is_tried_again(fairad
             raise InputError("Install something.")
         return fit(graph, config, trial)
 
-    monkeypatch.setattr(adamic_adar, "fit", fussy)
+    monkeypatch.setitem(METHODS, "adamic_adar", dataclasses.replace(adamic_adar.METHOD, fit=fussy))
     assert fairadj(*QUICK, "--grid=seed=0,1").status == 2
     assert results()["seed"].tolist() == [1]
-    monkeypatch.setattr(adamic_adar, "fit", fit)
+    monkeypatch.setitem(METHODS, "adamic_adar", dataclasses.replace(adamic_adar.METHOD, fit=fit))
     assert fairadj(*QUICK, "--grid=seed=0,1").status == 0
     assert results()["seed"].tolist() == [0, 1]
 

@@ -14,7 +14,7 @@ from graphs import segregated_graph, settings
 
 from fairadj_jax import alternate
 from fairadj_jax.cli import main
-from fairadj_jax.links import method_named
+from fairadj_jax.links.methods import method_named
 from fairadj_jax.training import loop as training
 from fairadj_jax.training.trial import Trial
 
@@ -148,6 +148,6 @@ def test_the_steps_lower_for_cuda_and_tpu(monkeypatch, overrides):
         raise StopIteration
 
     for module in ("autoencoder", "fairadj_plus"):
-        monkeypatch.setattr(f"fairadj_jax.links.{module}.train", lower_in_place_of_training)
+        monkeypatch.setattr(f"fairadj_jax.links.objectives.{module}.train", lower_in_place_of_training)
     with pytest.raises(StopIteration):
         method_named(overrides["method"])(segregated_graph(), settings(**overrides), Trial())

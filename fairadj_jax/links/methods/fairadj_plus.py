@@ -11,7 +11,7 @@ from fairadj_jax.links.budget import fit_within_budget
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.method import LinkMethod
 from fairadj_jax.links.methods.shared import FAIR_STEPS, NETWORK_SETTINGS
-from fairadj_jax.metrics.dyadic import LINK_METRICS
+from fairadj_jax.metrics.table import keys_of
 from fairadj_jax.training.trial import Trial
 
 SETTINGS = (
@@ -35,7 +35,7 @@ SETTINGS = (
             float, 0.6, "The share of features hidden at each step.", at_least=0, below=1
         ),
         "budget.metric": Setting(
-            str, None, "FairAdj+ chooses its knob to keep this gap in bounds.", choices=LINK_METRICS[2:]
+            str, None, "FairAdj+ chooses its knob to keep this gap in bounds.", choices=keys_of("pairs", gaps_only=True)
         ),
         "budget.limit": Setting(float, None, "The bound on that gap, as a fraction.", above=0, at_most=1),
     }

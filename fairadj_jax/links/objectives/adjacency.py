@@ -13,9 +13,10 @@ from fairadj_jax.ops.graph import Layout
 
 
 class Adjacency:
-    """Attributes:
-    matrix: Ã. A self-loop weighs as much as its node's mean edge, so the weights' unit does not matter.
-    rows, cols, intra, inter: for each of its entries, in CSR order. A self-loop is intra.
+    """Ã with its layout. A self-loop weighs as much as its node's mean edge, so no weight's unit matters.
+
+    Attributes:
+        rows, cols, intra, inter: for each of its entries, in CSR order. A self-loop is intra.
     """
 
     def __init__(self, graph: Graph, mesh: Mesh | None = None) -> None:

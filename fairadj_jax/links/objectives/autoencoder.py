@@ -20,7 +20,8 @@ from fairadj_jax.models.vgae import VGAE, sample_latent
 from fairadj_jax.ops.features import Features, standardised
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import propagate
-from fairadj_jax.training.loop import Schedule, train
+from fairadj_jax.training.loop import train
+from fairadj_jax.training.schedule import Schedule
 from fairadj_jax.training.trial import Trial
 
 # Up to here `utility.loss=auto` is exact, and a split takes seconds.

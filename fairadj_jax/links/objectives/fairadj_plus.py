@@ -30,7 +30,8 @@ from fairadj_jax.ops.draws import uniform
 from fairadj_jax.ops.features import Features, unit_rows
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import normalise_rows, propagate, row_sums, take
-from fairadj_jax.training.loop import Schedule, train
+from fairadj_jax.training.loop import train
+from fairadj_jax.training.schedule import Schedule
 from fairadj_jax.training.trial import Trial
 
 # A batch draws this share of the edges, until it is large enough to measure a gap and to reach each node.
