@@ -27,7 +27,9 @@ def _table(settings: Mapping[str, Setting], schema: Schema | None) -> str:
     rows = [["Key", "Default", "Meaning", "Values"], ["---"] * 4]
     for key, setting in settings.items():
         if key not in _SET_FOR_THE_USER:
-            readers = [name for name, method in schema.methods.items() if key in method.settings] if schema else []
+            readers = (
+                [name for name, method in schema.methods.items() if key in method.settings] if schema else []
+            )
             default = _late_defaults(key, readers, schema) if schema and setting.default is None else None
             meaning = setting.help + f" Read by {', '.join(readers)}." * bool(readers)
             rows.append([f"`{key}`", default or _shown(setting.default), meaning, setting.describe()])
@@ -40,7 +42,9 @@ def _late_defaults(key: str, readers: list[str], schema: Schema) -> str:
     for name in readers or schema.methods:
         by_value.setdefault(_shown(schema.resolved({"method": name})[key]), []).append(name)
     usual, *others = sorted(by_value, key=lambda value: -len(by_value[value]))
-    return "; ".join(filter(None, [usual, *(f"{', '.join(by_value[value])}: {value}" for value in others if value)]))
+    return "; ".join(
+        filter(None, [usual, *(f"{', '.join(by_value[value])}: {value}" for value in others if value)])
+    )
 
 
 def _shown(value: object) -> str:

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
     from fairadj_jax.api.model import Model, load_model
     from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
-    from fairadj_jax.config.reading import ReadOptions
     from fairadj_jax.audit.gate import Gate
     from fairadj_jax.audit.repair.lists import rerank_lists
     from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
+    from fairadj_jax.config.reading import ReadOptions
     from fairadj_jax.data.records import Graph
     from fairadj_jax.errors import InputError
 

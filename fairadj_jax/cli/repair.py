@@ -19,8 +19,8 @@ from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, re
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io import files
-from fairadj_jax.report.numbers import number
 from fairadj_jax.io.tables import write_csv
+from fairadj_jax.report.numbers import number
 
 
 def define(flags: FlagValues) -> None:
@@ -94,6 +94,9 @@ def _print(repaired: Repaired, as_json: bool) -> None:
         return
 
     shown = partial(number, digits=1)
-    rows = [[key, shown(was), shown(after[key]), shown(after[key] - was, signed=True)] for key, was in before.items()]
+    rows = [
+        [key, shown(was), shown(after[key]), shown(after[key] - was, signed=True)]
+        for key, was in before.items()
+    ]
     print_table(["×100", "before", "after", "change"], rows)
     print("\n" + ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items()))

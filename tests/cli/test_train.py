@@ -157,5 +157,3 @@ def test_fairadj_on_unc28_reaches_the_papers_figures(fairadj, data_dir):
     mean = json.loads(fairadj("train", "--config=unc28", "--json").out)["mean"]
     assert mean["auc"] > 0.87
     assert mean["fnr_gap"] < 0.045
-
-

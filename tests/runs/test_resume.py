@@ -11,7 +11,6 @@ import pytest
 
 from fairadj_jax import alternate
 from fairadj_jax.cli import main
-from fairadj_jax.training import loop as training
 
 COMMAND = ["train", "--config=demo", "--config.baseline=None", "--config.num_splits=2", "--config.rounds=2"]
 COMMAND += ["--config.utility.steps=20", "--config.fair.steps=5", "--config.checkpoint_seconds=0"]

@@ -35,7 +35,10 @@ SETTINGS = (
             float, 0.6, "The share of features hidden at each step.", at_least=0, below=1
         ),
         "budget.metric": Setting(
-            str, None, "FairAdj+ chooses its knob to keep this gap in bounds.", choices=keys_of("pairs", gaps_only=True)
+            str,
+            None,
+            "FairAdj+ chooses its knob to keep this gap in bounds.",
+            choices=keys_of("pairs", gaps_only=True),
         ),
         "budget.limit": Setting(float, None, "The bound on that gap, as a fraction.", above=0, at_most=1),
     }
