@@ -4,12 +4,12 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
-from fairadj_jax.errors import InputError, notice, suggestion
+from fairadj_jax.errors import InputError, notice, option, suggestion
 from fairadj_jax.io.tables.table import listing
-from fairadj_jax.metrics.intervals import Figure
+from fairadj_jax.metrics.intervals import Estimate
+from fairadj_jax.metrics.table import METRICS
 
 _WORST_FIRST = ("fail", "inconclusive", "pass")
-_UNBOUNDED = ("te_gap", "te_gap_min", "ndkl", "oae_gap")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,9 +31,11 @@ class Gate:
         return self.outcome == "pass"
 
 
-def judge(metrics: Mapping[str, Figure], limits: Mapping[str, float], groups_left_out: Sequence[str]) -> Gate:
+def judge(
+    metrics: Mapping[str, Estimate], limits: Mapping[str, float], groups_left_out: Sequence[str]
+) -> Gate:
     if not limits:
-        raise InputError("A gate needs a limit, such as --fail-above=KEY=0.1.")
+        raise InputError(f"A gate needs a limit in {option('fail_above')}, such as 0.1 on a gap.")
     checks = [_check(metrics, key, limit) for key, limit in limits.items()]
     if groups_left_out:
         checks.append(
@@ -42,15 +44,16 @@ def judge(metrics: Mapping[str, Figure], limits: Mapping[str, float], groups_lef
     return Gate(min((check.outcome for check in checks), key=_WORST_FIRST.index), checks)
 
 
-def _check(metrics: Mapping[str, Figure], key: str, limit: float) -> Check:
+def _check(metrics: Mapping[str, Estimate], key: str, limit: float) -> Check:
+    asked = option("fail_above")
     if key not in metrics:
         raise InputError(
-            f"--fail-above: this audit has no {key!r}.{suggestion(key, metrics)} It has {', '.join(metrics)}."
+            f"{asked}: this audit has no {key!r}.{suggestion(key, metrics)} It has {', '.join(metrics)}."
         )
     if not 0 <= limit < math.inf:
-        raise InputError(f"--fail-above: the limit on {key} must be a number from 0, such as 0.1.")
-    if limit > 1 and key not in _UNBOUNDED:
-        notice(f"--fail-above: limits are fractions, so {limit:g} points on {key} would be {limit / 100:g}.")
+        raise InputError(f"{asked}: the limit on {key} must be a number from 0, such as 0.1.")
+    if limit > 1 and METRICS[key].at_most == 1:
+        notice(f"{asked}: limits are fractions, so {limit:g} points on {key} would be {limit / 100:g}.")
     figure = metrics[key]
     if figure.low > limit:
         return Check(key, limit, "fail", f"it is at least {figure.low:.4g}")

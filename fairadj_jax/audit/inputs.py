@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fairadj_jax.data.records import Graph
-from fairadj_jax.errors import InputError, logger, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io import files
 from fairadj_jax.io.groups import category_key, read_groups
 from fairadj_jax.io.nodes import PAIR_NAMES, Nodes, Pairs, pair_columns, read_node_table, read_pairs
@@ -86,18 +84,6 @@ class Record:
         if rows.any():
             notice(f"{table.name}: left out {rows.sum():,} row(s) that {that}.")
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
-        def keep(entry: logging.LogRecord) -> bool:
-            self.notices.append(entry.getMessage())
-            return True
-
-        logger.addFilter(keep)
-        try:
-            yield
-        finally:
-            logger.removeFilter(keep)
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Population:
@@ -143,9 +129,7 @@ def match_pairs(
 ) -> tuple[Pairs, Population]:
     """The table's rows as pairs of nodes, and those nodes. `values` are the columns that cannot be ends."""
     others = {name: cells for name, cells in table.cells.items() if name not in values}
-    source, target = (
-        table.find(end, (), "--source and --target") for end in (reading.source, reading.target)
-    )
+    source, target = (table.find(getattr(reading, end), (), option(end)) for end in ("source", "target"))
     if taken := [end for end in (source, target) if end is not None and end in values]:
         raise InputError(f"{table.name}: the column {taken[0]!r} cannot hold both nodes and their values.")
     if any(values):
@@ -198,7 +182,9 @@ def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, rec
     else:
         return None
     if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
-        raise InputError("A run or a graph has its own groups. For others, give a node table with --nodes.")
+        raise InputError(
+            f"A run or a graph has its own groups. For others, give a table as {option('nodes')}."
+        )
     return graph
 
 

@@ -5,12 +5,13 @@ import numpy as np
 from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, Population, ReadOptions, Record, Sensitive
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.audit.served import read_candidates, read_links, read_served
-from fairadj_jax.errors import InputError
+from fairadj_jax.errors import InputError, keeping_notices, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.io.tables.table import listing
 from fairadj_jax.lists.floors import Shares, parse_shares
-from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
-from fairadj_jax.metrics.lists import LIST_METRICS, ServedLists, occurrence, recall_credit
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
+from fairadj_jax.metrics.lists import ServedLists, occurrence, recall_credit
+from fairadj_jax.metrics.table import METRICS, keys_of
 
 
 def audit_lists(
@@ -37,35 +38,26 @@ def audit_lists(
         target_mix: What NDKL wants: `candidates`, `equal`, `graph`, or each group's share.
     """
     if k is not None and k < 1:
-        raise InputError("--k must be at least 1.")
-    record = Record()
-    with record.listening():
+        raise InputError(f"{option('k')} must be at least 1.")
+    with keeping_notices() as notices:
+        record = Record(notices=notices)
         served = read_served(lists, nodes, sensitive, reading, record)
         population, groups = served.population, served.population.groups
         true_links = None if links is None else read_links(links, population, directed, reading, record)
-        offered = (
-            np.ones(len(groups), bool)
-            if candidates is None
-            else read_candidates(candidates, population, reading, record)
-        )
+        offered = read_candidates(candidates, population, reading, record)
     kept = occurrence(served.entries[:, 0]) < (k or np.inf)
     entries, record.exclusions["past_k"] = served.entries[kept], int(np.sum(~kept))
     if not (allowed := offered[entries[:, 1]]).all():
         row, target = served.rows[kept][allowed.argmin()], entries[allowed.argmin(), 1]
-        raise InputError(
-            f"{served.table.where(row)}: {population.nodes.ids[target]!r} is not among the --candidates."
-        )
+        where, name = served.table.where(row), population.nodes.ids[target]
+        raise InputError(f"{where}: {name!r} is not among the {option('candidates')}.")
 
-    credit = (
-        np.full(len(entries), np.nan)
-        if true_links is None
-        else recall_credit(entries, true_links, len(groups))
-    )
+    credit = recall_credit(entries, entries[:0] if true_links is None else true_links, len(groups))
     mix = _target_mix(target_mix, population, offered, true_links)
     totals = ServedLists(entries, groups, population.group_names, offered, credit, mix)
     figures, tables = estimate(totals.sample(), statistics, {}), totals.tables(statistics.min_cell)
     if true_links is None:
-        figures |= dict.fromkeys(("recall", "recall_gap"), Figure(note="needs the true links"))
+        figures |= {key: Estimate(note="needs the true links") for key in figures if METRICS[key].needs_truth}
         for row in tables["sources"]:
             del row["with_links"], row["recall"]
     unseen = offered & (np.bincount(entries[:, 1], minlength=len(groups)) == 0)
@@ -80,7 +72,7 @@ def audit_lists(
     ]
     return Audit(
         kind="lists",
-        metrics={key: figures[key] for key in LIST_METRICS},
+        metrics={key: figures[key] for key in keys_of("lists")},
         tables=tables,
         coverage=population.coverage(entries),
         settings={
@@ -102,7 +94,7 @@ def _target_mix(
     chosen: Shares, population: Population, offered: np.ndarray, links: np.ndarray | None
 ) -> np.ndarray:
     """[G + 1, G] the wanted shares in the lists of each group, and last in those of an unknown group."""
-    size = len(population.group_names)
+    size, asked = len(population.group_names), option("target_mix")
     columns = population.groups % (size + 1)
     candidates = np.bincount(columns[offered], minlength=size + 1)[:-1]
     weights = np.tile(candidates.astype(float), (size + 1, 1))
@@ -112,17 +104,13 @@ def _target_mix(
         edges = population.edges
         links = links if edges is None else np.concatenate([edges, edges[:, ::-1]])
         if links is None:
-            raise InputError("--target-mix=graph needs a graph: give --run or --links.")
+            raise InputError(f"{asked}=graph needs a graph: give a run, or {option('links')}.")
         counts = np.bincount(columns[links] @ [size + 1, 1], minlength=(size + 1) ** 2).reshape(size + 1, -1)
         weights[:-1] = counts[:-1, :-1] + 1  # One link more, since a share of 0 would make NDKL infinite.
     elif chosen != "candidates":
         if isinstance(chosen, str) and "=" not in chosen:
-            raise InputError(
-                f"--target-mix takes candidates, equal, graph, or shares as in F=0.5,M=0.5, not {chosen!r}."
-            )
-        weights[:] = parse_shares(chosen, population.group_names, "--target-mix")
+            raise InputError(f"{asked} takes candidates, equal, graph or F=0.5,M=0.5, not {chosen!r}.")
+        weights[:] = parse_shares(chosen, population.group_names, asked)
         if abs(weights[0].sum() - 1) > 0.02 or not weights[0, candidates > 0].all():
-            raise InputError(
-                "--target-mix needs a share above 0 for each group, and shares that add up to 1."
-            )
+            raise InputError(f"{asked} needs a share above 0 for each group, and shares that add up to 1.")
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)

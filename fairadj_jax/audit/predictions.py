@@ -18,15 +18,16 @@ from fairadj_jax.audit.inputs import (
     without_unknown_labels,
 )
 from fairadj_jax.audit.result import Audit
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.groups import category_key, read_categories, read_groups
 from fairadj_jax.io.nodes import ID_NAMES, find_nodes, read_node_table
 from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import listing
-from fairadj_jax.metrics.group import GROUP_METRICS, confusion_by_group, group_table
-from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
+from fairadj_jax.metrics.group import confusion_by_group, group_table
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.predictions import prediction_sample
 from fairadj_jax.metrics.ranking import roc_auc
+from fairadj_jax.metrics.table import keys_of
 
 _PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "y_hat", "predicted_label")
 _SENSITIVE_NAMES = ("sensitive", "group")
@@ -54,8 +55,8 @@ def audit_predictions(
         positive: Which of two classes the rates speak of; by default 1, true, yes, or the last in order.
         threshold: Makes hard predictions of scores: positive from this value.
     """
-    record = Record()
-    with record.listening():
+    with keeping_notices() as notices:
+        record = Record(notices=notices)
         named = [sensitive] if isinstance(sensitive, str) else list(sensitive or _SENSITIVE_NAMES)
         usual = (
             *LABEL_NAMES,
@@ -68,11 +69,11 @@ def audit_predictions(
         table, groups, group_names, attribute = _groups(table, nodes, sensitive, reading, record)
         (labels, *hard), classes = _classes(table, [label] if threshold is not None else [label, prediction])
         chosen = _positive_class(positive, classes)
-        _notice_rare(groups, group_names, statistics.min_cell, "--unknown-groups")
-        _notice_rare(labels, classes, statistics.min_cell, "--unknown-labels")
+        _notice_rare(groups, group_names, statistics.min_cell, option("unknown_groups"))
+        _notice_rare(labels, classes, statistics.min_cell, option("unknown_labels"))
         if threshold is not None and (len(classes) > 2 or not np.isfinite(threshold)):
             raise InputError(
-                f"--threshold needs a finite number, and two classes: {table.name} has {len(classes)}."
+                f"{option('threshold')} needs a finite number, and two classes, not {len(classes)}."
             )
         guesses = hard[0] if hard else np.where(table.numbers(prediction) >= threshold, chosen, 1 - chosen)
         scores = None if score is None or len(classes) > 2 else table.numbers(score)
@@ -82,11 +83,11 @@ def audit_predictions(
     scores = None if scores is None else scores[order]
     sample = prediction_sample(labels, guesses, groups, group_names, len(classes), chosen, scores)
     exact = {} if scores is None else {"auc": roc_auc(labels == chosen, scores)}
-    figures = {"auc": Figure(note="needs scores, and two classes")} | estimate(sample, statistics, exact)
+    figures = {"auc": Estimate(note="needs scores, and two classes")} | estimate(sample, statistics, exact)
     confusion = confusion_by_group(labels, guesses, groups, len(group_names), len(classes))
     return Audit(
         kind="predictions",
-        metrics={key: figures[key] for key in GROUP_METRICS},
+        metrics={key: figures[key] for key in keys_of("predictions")},
         tables={
             "groups": [
                 _withheld(row, statistics.min_cell)
@@ -110,13 +111,11 @@ def audit_predictions(
 
 
 def _columns(table: Table, reading: ReadOptions, threshold: float | None) -> tuple[str, str, str | None]:
-    label, score = (
-        table.require(reading.label, LABEL_NAMES, "--label"),
-        table.find(reading.score, SCORE_NAMES, "--score"),
-    )
+    label = table.require(reading.label, LABEL_NAMES, option("label"))
+    score = table.find(reading.score, SCORE_NAMES, option("score"))
     if threshold is not None and score and reading.prediction is None:
         return label, score, score
-    prediction = table.require(reading.prediction, _PREDICTION_NAMES, "--prediction")
+    prediction = table.require(reading.prediction, _PREDICTION_NAMES, option("prediction"))
     if prediction == label:
         raise InputError(
             f"{table.name}: the column {label!r} cannot hold both the labels and the predictions."
@@ -131,14 +130,16 @@ def _groups(
     holder, rows = table, np.arange(len(table))
     if nodes is not None:
         ids = table.find(reading.source, ()) or table.require(
-            None, (reading.node_id or "id", *ID_NAMES), "--source"
+            None, (reading.node_id or "id", *ID_NAMES), option("source")
         )
         node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
         users = find_nodes(node_table, [(table, ids)], node_id=reading.node_id)
-        table, found = users.index.locate(table, [ids], "--drop-unknown-nodes", reading.drop_unknown_nodes)
+        table, found = users.index.locate(
+            table, [ids], option("drop_unknown_nodes"), reading.drop_unknown_nodes
+        )
         record.exclusions["unknown_nodes"] = len(rows) - len(table)
         holder, rows = users.table, found[:, 0]
-    sensitive = sensitive or holder.require(None, _SENSITIVE_NAMES, "--sensitive")
+    sensitive = sensitive or holder.require(None, _SENSITIVE_NAMES, option("sensitive"))
     groups = read_groups(holder, sensitive, bins=reading.bins, unknown_groups=reading.unknown_groups)
     codes = groups.codes[rows]
     present = np.unique(codes[codes >= 0])
@@ -156,7 +157,10 @@ def _groups(
 
 def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[str]]:
     """Each column as positions among the classes, and their names. The first column holds the labels."""
-    remedies = (": leave such rows out with --unknown-labels", ". If these are scores, give a --threshold")
+    remedies = (
+        f": leave such rows out with {option('unknown_labels')}",
+        f". If these are scores, give a {option('threshold')}",
+    )
     for column, remedy in zip(columns, remedies, strict=False):
         values = table.try_numbers(column)
         is_fraction = np.isfinite(values) & (values != values.round())
@@ -186,19 +190,19 @@ def _check_classes(where: str, by_column: list[np.ndarray], names: list[str]) ->
     if {"-1", "0", "1"} == set(labelled) and "-1" not in predicted:
         raise InputError(
             f"{where}: -1 stands beside 0 and 1 and is never predicted. "
-            "If it means unknown, pass --unknown-labels=-1."
+            f"If it means unknown, pass {option('unknown_labels')}=-1."
         )
     if strays := sorted(set(predicted) - set(labelled)):
         notice(f"{where}: {listing(strays)} is predicted but is no row's label, and counts as a class.")
 
 
-def _notice_rare(codes: np.ndarray, names: list[str], min_cell: int, option: str) -> None:
+def _notice_rare(codes: np.ndarray, names: list[str], min_cell: int, remedy: str) -> None:
     """One stray cell makes a group or a class of its own, and that withholds the gaps."""
     counts = np.bincount(codes[codes >= 0], minlength=len(names))
     rare = [name for name, count in zip(names, counts, strict=True) if 0 < count < min_cell]
     if rare and len(names) > 2:
         notice(
-            f"Fewer than {min_cell} users have {listing(rare)}. To compare the others alone, see {option}."
+            f"Fewer than {min_cell} users have {listing(rare)}. To compare the others alone, see {remedy}."
         )
 
 
@@ -207,7 +211,9 @@ def _positive_class(positive: str | int | None, classes: list[str]) -> int:
         return 1
     keys = [category_key(name) for name in classes]
     if len(classes) > 2 or category_key(str(positive)) not in keys:
-        raise InputError(f"--positive names one of two classes, and the classes are {listing(classes)}.")
+        raise InputError(
+            f"{option('positive')} names one of two classes, and here they are {listing(classes)}."
+        )
     return keys.index(category_key(str(positive)))
 
 
@@ -218,7 +224,7 @@ def _withheld(row: dict[str, float], min_cell: int) -> dict[str, float]:
     return row | {rate: np.nan for rate, size in behind.items() if size < min_cell}
 
 
-def _parity_remarks(figures: dict[str, Figure]) -> list[str]:
+def _parity_remarks(figures: dict[str, Estimate]) -> list[str]:
     parity = figures["sp_gap"].value
     wide = {
         key: figure

@@ -12,8 +12,7 @@ from fairadj_jax import __version__
 from fairadj_jax.audit.gate import Gate, judge
 from fairadj_jax.audit.inputs import Record
 from fairadj_jax.io import files
-from fairadj_jax.metrics.intervals import CONFIDENCE, Figure, Statistics
-from fairadj_jax.report import audit_wording as wording
+from fairadj_jax.metrics.intervals import CONFIDENCE, Estimate, Statistics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +35,7 @@ class Audit:
     """
 
     kind: str
-    metrics: dict[str, Figure]
+    metrics: dict[str, Estimate]
     tables: dict[str, list[dict[str, Any]]]
     coverage: dict[str, float]
     settings: dict[str, Any]
@@ -76,9 +75,9 @@ class Audit:
         write_audit_page(Path(path), self, gate, before)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [f"Audit of {self.kind}: {wording.summary(self)}", *wording.findings(self), *self.remarks]
-        )
+        from fairadj_jax.report.audit_wording import findings, summary
+
+        return "\n".join([f"Audit of {self.kind}: {summary(self)}", *findings(self), *self.remarks])
 
     def _plain(self) -> dict[str, Any]:
         plain = {

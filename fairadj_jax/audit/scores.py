@@ -21,16 +21,16 @@ from fairadj_jax.audit.inputs import (
 )
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.data.records import pair_keys, pair_kinds
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import listing
-from fairadj_jax.metrics.dyadic import LINK_METRICS, link_metrics
-from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Figure, Statistics, estimate
-from fairadj_jax.metrics.pairs import THRESHOLD_GAPS, ScoredPairs
+from fairadj_jax.metrics.dyadic import link_metrics
+from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
+from fairadj_jax.metrics.pairs import PairTotals
+from fairadj_jax.metrics.table import METRICS, keys_of
 
 _SCORE_NAMES = (*SCORE_NAMES, "prediction", "pred", "y_pred")
 _LABEL_NAMES = (*LABEL_NAMES, "is_link", "is_edge", "edge_label")
-_NEED_NO_LABELS = ("dp_gap", "rank_dp_gap", "mixed_dp_gap", "group_dp_gap", "subgroup_dp_gap")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -61,25 +61,25 @@ def audit_scores(
         nodes: A node table with the `sensitive` column, a `Graph`, or a run folder.
         threshold: The score from which a pair is predicted: 0.5 for scores in [0, 1], else their median.
     """
-    record = Record()
-    with record.listening():
+    with keeping_notices() as notices:
+        record = Record(notices=notices)
         scored = read_scored(scores, nodes, sensitive, reading, record)
         rows = counted_rows(scored, record)
         pairs, values, population = scored.pairs[rows], scored.scores[rows], scored.population
         labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
         threshold = _settled_threshold(threshold, values)
 
-    totals = ScoredPairs(pairs, labels, values, population.groups, population.group_names, threshold)
+    totals = PairTotals(pairs, labels, values, population.groups, population.group_names, threshold)
     exact = link_metrics(labels, values, *pair_kinds(population.groups, pairs))
     figures, table = estimate(totals.sample(), statistics, exact), totals.table(statistics.min_cell)
     if scored.labels is None:
-        figures |= {key: Figure(note="needs labels") for key in figures if key not in _NEED_NO_LABELS}
+        figures |= {key: Estimate(note="needs labels") for key in figures if METRICS[key].needs_truth}
         table = [{key: row[key] for key in ("part", "pairs", "mean_score", "positive_rate")} for row in table]
     unscored = np.setdiff1d(np.arange(len(population.group_names)), population.groups[pairs])
     absent = [population.group_names[group] for group in unscored]
     return Audit(
         kind="scores",
-        metrics={key: figures[key] for key in (*LINK_METRICS, *THRESHOLD_GAPS)},
+        metrics={key: figures[key] for key in keys_of("pairs", "threshold")},
         tables={"pairs": table},
         coverage=population.coverage(pairs),
         settings={
@@ -134,9 +134,9 @@ def counted_rows(scored: Scored, record: Record) -> np.ndarray:
 
 
 def _value_columns(table: Table, reading: ReadOptions) -> tuple[str, str | None]:
-    label = table.find(reading.label, _LABEL_NAMES, "--label")
+    label = table.find(reading.label, _LABEL_NAMES, option("label"))
     guess = None if table.has_header or reading.score is not None else fractional_column(table, [label])
-    score = guess or table.require(reading.score, _SCORE_NAMES, "--score")
+    score = guess or table.require(reading.score, _SCORE_NAMES, option("score"))
     if score == label:
         raise InputError(f"{table.name}: the column {score!r} cannot hold both the scores and the labels.")
     binary = [
@@ -147,7 +147,7 @@ def _value_columns(table: Table, reading: ReadOptions) -> tuple[str, str | None]
     elif binary:
         notice(
             f"{table.name}: no labels were read. "
-            f"If {binary[0]!r} marks the true links, pass --label={binary[0]}."
+            f"If {binary[0]!r} marks the true links, pass {option('label')}={binary[0]}."
         )
     if guess:
         labels = "" if label is None else f" and column {label} as the labels"
@@ -166,10 +166,9 @@ def _settled_threshold(threshold: float | None, scores: np.ndarray) -> float:
     if threshold is None and not (scores.min() >= 0 and scores.max() <= 1):
         threshold = float(np.median(scores))
         notice(
-            f"The scores are not probabilities, so the threshold is their median, {threshold:g}. "
-            "See --threshold."
+            f"The scores are not probabilities, so the {option('threshold')} is their median, {threshold:g}."
         )
     threshold = 0.5 if threshold is None else threshold
     if not np.isfinite(threshold):
-        raise InputError(f"--threshold must be a finite number, not {threshold}.")
+        raise InputError(f"{option('threshold')} must be a finite number, not {threshold}.")
     return threshold

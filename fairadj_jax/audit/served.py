@@ -17,7 +17,7 @@ from fairadj_jax.audit.inputs import (
     match_pairs,
     read_output,
 )
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ids import NOT_FOUND
 from fairadj_jax.io.nodes import ID_NAMES, PAIR_NAMES, read_pairs
 from fairadj_jax.io.tables import Table, TableSource, read_table
@@ -53,7 +53,7 @@ def read_served(
     if not keys:
         notice(
             f"{table.name} has no rank or score, so each list is in the order of its rows. "
-            "See --rank and --score."
+            f"See {option('rank')} and {option('score')}."
         )
     order = np.lexsort([targets, *keys, sources] if keys else [sources])
 
@@ -73,10 +73,8 @@ def read_served(
 
 
 def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str | None]:
-    rank, score = (
-        table.find(reading.rank, _RANK_NAMES, "--rank"),
-        table.find(reading.score, SCORE_NAMES, "--score"),
-    )
+    rank = table.find(reading.rank, _RANK_NAMES, option("rank"))
+    score = table.find(reading.score, SCORE_NAMES, option("score"))
     if table.has_header or len(table.columns) < 3 or rank or score:
         return rank, score
     score = fractional_column(table, ())
@@ -84,7 +82,7 @@ def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str 
     if len(ranks) > 1 or len(table.columns) != 2 + len(ranks) + (score is not None):
         raise InputError(
             f"{table.name} has no header. Give the positions of its columns, from 0, "
-            "with --source, --target, and --rank or --score."
+            f"with {option('source')}, {option('target')}, and {option('rank')} or {option('score')}."
         )
     roles = [
         f"column {column} as the {role}"
@@ -107,7 +105,7 @@ def read_links(
 ) -> np.ndarray:
     """[L, 2] directed true links. A table with labels gives those of its rows that are true."""
     table = record.add("links", read_table(source, expect=(*PAIR_NAMES, *LABEL_NAMES), name="the links"))
-    if label := table.find(reading.label, LABEL_NAMES, "--label"):
+    if label := table.find(reading.label, LABEL_NAMES, option("label")):
         table = table.take(table.labels(label))
         if not len(table):
             raise InputError(f"{table.name} has no true link in its column {label!r}.")
@@ -127,18 +125,18 @@ def read_links(
 
 
 def read_candidates(
-    source: TableSource, population: Population, reading: ReadOptions, record: Record
+    source: "TableSource | None", population: Population, reading: ReadOptions, record: Record
 ) -> np.ndarray:
-    """[N] mask of the nodes in a table of ids."""
-    index, names = (
-        population.nodes.index,
-        (population.nodes.id_column or "id", *ID_NAMES, "candidate", "target"),
-    )
+    """[N] mask of the nodes in a table of ids, or of all nodes without one."""
+    if source is None:
+        return np.ones(len(population.groups), bool)
+    index = population.nodes.index
+    names = (population.nodes.id_column or "id", *ID_NAMES, "candidate", "target")
     table = read_table(source, expect=names, name="the candidates")
     column = table.columns[0] if len(table.columns) == 1 else table.require(None, names)
     if table.has_header and table.unit == "line" and index.positions([column])[0] != NOT_FOUND:
         table, column = table.with_header(False), str(table.columns.index(column))
     _, found = index.locate(
-        record.add("candidates", table), [column], "--drop-unknown-nodes", reading.drop_unknown_nodes
+        record.add("candidates", table), [column], option("drop_unknown_nodes"), reading.drop_unknown_nodes
     )
     return np.bincount(found[:, 0], minlength=len(population.groups)) > 0

@@ -7,8 +7,14 @@
 Give the same input flag twice to compare before with after. Exit status 3: a limit is not shown to hold.
 """
 
-from absl import flags as absl_flags
-from absl.flags import FlagValues
+from absl.flags import (
+    DEFINE_float,
+    DEFINE_integer,
+    DEFINE_list,
+    DEFINE_multi_string,
+    DEFINE_string,
+    FlagValues,
+)
 
 from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
 from fairadj_jax.audit.gate import Gate
@@ -18,42 +24,38 @@ from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError
 from fairadj_jax.report import audit_wording as wording
 
-_LIST_FLAGS = ("rank", "k", "links", "directed", "candidates", "target_mix")
+_OPTIONS = {
+    "scores": ("threshold",),
+    "lists": ("k", "links", "directed", "candidates", "target_mix"),
+    "predictions": ("positive", "threshold"),
+}
 _IDLE_FLAGS = {
-    "scores": (*_LIST_FLAGS, "prediction", "positive"),
+    "scores": (*_OPTIONS["lists"], "rank", "prediction", "positive"),
     "lists": ("threshold", "prediction", "positive", "unknown_labels"),
-    "predictions": (*_LIST_FLAGS, "run", "target"),
+    "predictions": (*_OPTIONS["lists"], "rank", "run", "target"),
 }
 
 
 def define(flags: FlagValues) -> None:
-    absl_flags.DEFINE_multi_string(
-        "scores", [], "Scored pairs: source, target, score and perhaps label.", flags
-    )
-    absl_flags.DEFINE_multi_string("lists", [], "Per-user lists: source, target, and rank or score.", flags)
-    absl_flags.DEFINE_multi_string("predictions", [], "A classifier's labels and predictions.", flags)
+    DEFINE_multi_string("scores", [], "Scored pairs: source, target, score and perhaps label.", flags)
+    DEFINE_multi_string("lists", [], "Per-user lists: source, target, and rank or score.", flags)
+    DEFINE_multi_string("predictions", [], "A classifier's labels and predictions.", flags)
     define_reading(flags)
-    absl_flags.DEFINE_string("prediction", None, "The column of the predicted classes.", flags)
-    absl_flags.DEFINE_string("positive", None, "Which of two classes is the positive one.", flags)
-    absl_flags.DEFINE_list("unknown_labels", [], "Codes that mean an unknown label.", flags)
-    absl_flags.DEFINE_float(
-        "threshold", None, "The score from which a row is predicted true.", flag_values=flags
-    )
-    absl_flags.DEFINE_integer("k", None, "Look only at the top k of each list.", flag_values=flags)
-    absl_flags.DEFINE_string("candidates", None, "The ids that could be recommended, if not all.", flags)
-    absl_flags.DEFINE_string(
-        "target_mix", "candidates", "For NDKL: candidates, equal, graph or F=0.5,M=0.5.", flags
-    )
+    DEFINE_string("prediction", None, "The column of the predicted classes.", flags)
+    DEFINE_string("positive", None, "Which of two classes is the positive one.", flags)
+    DEFINE_list("unknown_labels", [], "Codes that mean an unknown label.", flags)
+    DEFINE_float("threshold", None, "The score from which a row is predicted true.", flag_values=flags)
+    DEFINE_integer("k", None, "Look only at the top k of each list.", flag_values=flags)
+    DEFINE_string("candidates", None, "The ids that could be recommended, if not all.", flags)
+    DEFINE_string("target_mix", "candidates", "For NDKL: candidates, equal, graph or F=0.5,M=0.5.", flags)
     for name, meaning in {
         "min_cell": "Withhold a figure that rests on fewer rows.",
         "draws": "The number of resamples, and of shuffles.",
         "seed": "The seed of those draws.",
     }.items():
-        absl_flags.DEFINE_integer(name, getattr(Statistics, name), meaning, flag_values=flags)
-    absl_flags.DEFINE_multi_string(
-        "fail_above", [], "KEY=VALUE: exit 0 only if KEY's interval is within VALUE.", flags
-    )
-    absl_flags.DEFINE_string("html", None, "Write the audit as a page.", flags)
+        DEFINE_integer(name, getattr(Statistics, name), meaning, flag_values=flags)
+    DEFINE_multi_string("fail_above", [], "KEY=VALUE: exit 0 only if KEY's interval is within VALUE.", flags)
+    DEFINE_string("html", None, "Write the audit as a page.", flags)
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
@@ -90,38 +92,15 @@ def _limits(texts: list[str]) -> dict[str, float]:
 
 
 def _audit(kind: str, path: str, flags: FlagValues) -> Audit:
-    reading, statistics = reading_from(flags), Statistics(flags.min_cell, flags.draws, flags.seed)
-    if kind == "scores":
-        return audit_scores(
-            path,
-            nodes_from(flags),
-            flags.sensitive,
-            threshold=flags.threshold,
-            reading=reading,
-            statistics=statistics,
-        )
-    if kind == "lists":
-        return audit_lists(
-            path,
-            nodes_from(flags),
-            flags.sensitive,
-            k=flags.k,
-            links=flags.links,
-            directed=flags.directed,
-            candidates=flags.candidates,
-            target_mix=flags.target_mix,
-            reading=reading,
-            statistics=statistics,
-        )
-    return audit_predictions(
-        path,
-        flags.sensitive,
-        nodes=flags.nodes,
-        positive=flags.positive,
-        threshold=flags.threshold,
-        reading=reading,
-        statistics=statistics,
-    )
+    options = {name: getattr(flags, name) for name in _OPTIONS[kind]}
+    options |= {
+        "reading": reading_from(flags),
+        "statistics": Statistics(flags.min_cell, flags.draws, flags.seed),
+    }
+    if kind == "predictions":
+        return audit_predictions(path, flags.sensitive, nodes=flags.nodes, **options)
+    audit = audit_scores if kind == "scores" else audit_lists
+    return audit(path, nodes_from(flags), flags.sensitive, **options)
 
 
 def _print(audit: Audit, gate: Gate | None, before: Audit | None) -> None:

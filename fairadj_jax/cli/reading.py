@@ -5,21 +5,18 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from absl import flags as absl_flags
-from absl.flags import FlagValues
+from absl.flags import DEFINE_bool, DEFINE_list, DEFINE_string, FlagValues
 
 from fairadj_jax.audit import ReadOptions
 from fairadj_jax.errors import InputError
 
 
 def define_reading(flags: FlagValues) -> None:
-    absl_flags.DEFINE_string("nodes", None, "The node table.", flags)
-    absl_flags.DEFINE_list("sensitive", None, "The column of the groups; several are crossed.", flags)
-    absl_flags.DEFINE_string(
-        "run", None, "A run folder, whose groups replace --nodes and --sensitive.", flags
-    )
-    absl_flags.DEFINE_string("links", None, "The true links, for the recall of lists.", flags)
-    absl_flags.DEFINE_bool("directed", False, "A true link holds from its source to its target only.", flags)
+    DEFINE_string("nodes", None, "The node table.", flags)
+    DEFINE_list("sensitive", None, "The column of the groups; several are crossed.", flags)
+    DEFINE_string("run", None, "A run folder, whose groups replace --nodes and --sensitive.", flags)
+    DEFINE_string("links", None, "The true links, for the recall of lists.", flags)
+    DEFINE_bool("directed", False, "A true link holds from its source to its target only.", flags)
     for name, holds in {
         "source": "each pair's first node, or each list's user",
         "target": "each pair's second node, or the node recommended",
@@ -28,13 +25,11 @@ def define_reading(flags: FlagValues) -> None:
         "rank": "the ranks, lowest first",
         "node_id": "the ids in the node table",
     }.items():
-        absl_flags.DEFINE_string(name, None, f"The column of {holds}.", flags)
-    absl_flags.DEFINE_list("bins", [], "Cut points for a numeric sensitive column.", flags)
-    absl_flags.DEFINE_list("unknown_groups", [], "Codes that mean an unknown group.", flags)
-    absl_flags.DEFINE_bool(
-        "drop_unknown_nodes", False, "Leave out rows that name a node not in --nodes.", flags
-    )
-    absl_flags.DEFINE_bool("json", False, "Print JSON, with unrounded fractions.", flags)
+        DEFINE_string(name, None, f"The column of {holds}.", flags)
+    DEFINE_list("bins", [], "Cut points for a numeric sensitive column.", flags)
+    DEFINE_list("unknown_groups", [], "Codes that mean an unknown group.", flags)
+    DEFINE_bool("drop_unknown_nodes", False, "Leave out rows that name a node not in --nodes.", flags)
+    DEFINE_bool("json", False, "Print JSON, with unrounded fractions.", flags)
 
 
 def reading_from(flags: FlagValues) -> ReadOptions:

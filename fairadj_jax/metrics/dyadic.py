@@ -1,40 +1,46 @@
-"""The evaluator of every link method: utility, and gaps between intra and inter pairs."""
+"""The evaluator of scored pairs, in runs and audits: utility, and gaps between intra and inter pairs."""
 
 import numpy as np
 
-from fairadj_jax.metrics.ranking import average_precision, roc_auc
+from fairadj_jax.metrics.intervals import Gap, Level, Measures
+from fairadj_jax.metrics.ranking import ap_from_counts, auc_from_counts, ratio
+from fairadj_jax.metrics.resampling import Tally
+from fairadj_jax.metrics.table import keys_of
 
-LINK_METRICS = ("auc", "ap", "dp_gap", "true_gap", "false_gap", "fnr_gap", "tnr_gap", "rank_dp_gap")
-
-
-def mean_gap(first: np.ndarray, second: np.ndarray) -> float:
-    return float(abs(first.mean() - second.mean())) if first.size and second.size else np.nan
-
-
-def ks_distance(first: np.ndarray, second: np.ndarray) -> float:
-    """The largest difference, over all thresholds, between two samples' shares below it."""
-    if not (first.size and second.size):
-        return np.nan
-    thresholds = np.sort(np.concatenate([first, second]))
-    below = [np.searchsorted(np.sort(x), thresholds, side="right") / x.size for x in (first, second)]
-    return float(np.abs(below[0] - below[1]).max())
+LINK_METRICS = keys_of("pairs")
+PAIR_KINDS = ("intra", "inter")
 
 
 def link_metrics(
     labels: np.ndarray, scores: np.ndarray, intra: np.ndarray, inter: np.ndarray
 ) -> dict[str, float]:
     """The eight link metrics of scored pairs, as fractions. NaN where a cell is empty."""
-    true = labels.astype(bool)
-    on_all, on_true, on_false = (
-        (scores[intra & kept], scores[inter & kept]) for kept in (np.ones_like(true), true, ~true)
+    distinct, bands = np.unique(-scores, return_inverse=True)
+    cells, width = 2 * np.select([intra, inter], [0, 1], 2) + labels.astype(bool), max(len(distinct), 1)
+    measures = link_measures(
+        Tally(cells * width + bands, (3, 2, width)).total(), Tally(cells, (3, 2), scores).total()[:2].T
     )
-    return {
-        "auc": roc_auc(true, scores),
-        "ap": average_precision(true, scores),
-        "dp_gap": mean_gap(*on_all),
-        "true_gap": mean_gap(*on_true),
-        "false_gap": mean_gap(*on_false),
-        "fnr_gap": ks_distance(*on_true),
-        "tnr_gap": ks_distance(*on_false),
-        "rank_dp_gap": ks_distance(*on_all),
+    return {key: float(measures[key].magnitude(measures[key].values)) for key in keys_of("pairs")}
+
+
+def link_measures(bands: np.ndarray, sums: np.ndarray, score_range: float = 1.0) -> Measures:
+    """From [..., intra/inter/neither, label, band] counts, best first, and [..., label, kind] score sums."""
+    false, true = np.moveaxis(bands.sum(axis=-3), -2, 0)
+    rarer_class = np.minimum(true.sum(axis=-1), false.sum(axis=-1))
+    measures: dict[str, Level | Gap] = {
+        "auc": Level(auc_from_counts(true, false), rarer_class),
+        "ap": Level(ap_from_counts(true, false), rarer_class),
     }
+    at_or_above, sums = np.cumsum(all_false_true(bands[..., :2, :, :]), axis=-1), all_false_true(sums)
+    keys = (("dp_gap", "rank_dp_gap"), ("false_gap", "tnr_gap"), ("true_gap", "fnr_gap"))
+    for subset, (mean_key, distance_key) in enumerate(keys):
+        curves = np.swapaxes(at_or_above[..., subset, :], -1, -2)
+        sizes = curves[..., -1:, :]
+        measures[mean_key] = Gap(ratio(sums[..., [subset], :], sizes), sizes, PAIR_KINDS, score_range)
+        measures[distance_key] = Gap(ratio(curves, sizes), sizes, PAIR_KINDS)
+    return measures
+
+
+def all_false_true(by_label: np.ndarray) -> np.ndarray:
+    """Put the total before the two labels: [..., 2, X] -> [..., 3, X]."""
+    return np.concatenate([by_label.sum(axis=-2, keepdims=True), by_label], axis=-2)

@@ -7,9 +7,7 @@ and a negative group is unknown. An empty cell or a zero denominator gives NaN.
 import numpy as np
 
 from fairadj_jax.metrics.ranking import ratio, roc_auc
-
-GROUP_GAPS = ("sp_gap", "eo_gap", "oae_gap", "te_gap", "te_gap_min")
-GROUP_METRICS = ("accuracy", "macro_f1", "auc", *GROUP_GAPS)
+from fairadj_jax.metrics.table import keys_of
 
 
 def confusion_by_group(
@@ -55,11 +53,12 @@ def compared_rates(confusion: np.ndarray, positive: int = 1) -> dict[str, np.nda
 
 def group_gaps(confusion: np.ndarray, positive: int = 1) -> dict[str, np.ndarray]:
     """Each gap is the largest minus the smallest rate, in the worst class: [..., G, C, C] -> [...]."""
+    gaps = keys_of("predictions", gaps_only=True)
     if confusion.shape[-3] < 2:
-        return {key: np.full(confusion.shape[:-3], np.nan) for key in GROUP_GAPS}
+        return {key: np.full(confusion.shape[:-3], np.nan) for key in gaps}
     ranges = {key: np.ptp(rate, axis=-2) for key, rate in compared_rates(confusion, positive).items()}
     ranges["te_gap_min"] = np.minimum(ranges["te_gap"], ranges["te_gap_inverse"])
-    return {key: ranges[key].max(axis=-1) for key in GROUP_GAPS}
+    return {key: ranges[key].max(axis=-1) for key in gaps}
 
 
 def utility(confusion: np.ndarray) -> dict[str, np.ndarray]:
@@ -86,7 +85,7 @@ def group_metrics(
     probabilities: np.ndarray | None = None,
     positive: int = 1,
 ) -> dict[str, float]:
-    """`GROUP_METRICS` of [P] hard predictions, as fractions.
+    """The metrics of [P] hard predictions, as fractions.
 
     Users of unknown group count in the utility and in no gap. `auc` needs the [P, C] `probabilities`.
     """
@@ -99,7 +98,7 @@ def group_metrics(
         "auc": np.nan if probabilities is None else classifier_auc(labels, probabilities),
         **group_gaps(by_group[by_group.any(axis=(1, 2))], positive),
     }
-    return {key: float(figures[key]) for key in GROUP_METRICS}
+    return {key: float(figures[key]) for key in keys_of("predictions")}
 
 
 def group_table(confusion: np.ndarray, positive: int = 1) -> list[dict[str, float]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairadj_jax.errors import InputError
+from fairadj_jax.errors import InputError, option
 from fairadj_jax.metrics.resampling import Tallies, Totals, resampled_totals, shuffled_totals, totals_of
 
 CONFIDENCE = 0.95
@@ -37,14 +37,14 @@ class Statistics:
     def __post_init__(self) -> None:
         for name, least in (("min_cell", 1), ("draws", _FEWEST_DRAWS), ("seed", 0)):
             if getattr(self, name) < least:
-                raise InputError(f"--{name.replace('_', '-')} must be at least {least}.")
+                raise InputError(f"{option(name)} must be at least {least}.")
 
 
 DEFAULT_STATISTICS = Statistics()
 
 
 @dataclasses.dataclass(frozen=True)
-class Figure:
+class Estimate:
     """One metric. NaN is undefined, and `note` says why.
 
     Attributes:
@@ -95,7 +95,7 @@ Measures = Mapping[str, Level | Gap]
 
 
 class Sample(NamedTuple):
-    """What is audited.
+    """The rows of an audit, in the form that can be resampled and shuffled.
 
     Attributes:
         groups: [N] each node's group.
@@ -112,7 +112,7 @@ class Sample(NamedTuple):
     measures: Callable[[Totals], Measures]
 
 
-def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float]) -> dict[str, Figure]:
+def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float]) -> dict[str, Estimate]:
     """A figure for each measure. `exact` has the values of those that the totals only approximate."""
     rng = np.random.default_rng(statistics.seed)
     tallies = sample.tallies(sample.groups)
@@ -136,9 +136,9 @@ def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float])
     return _against_chance(figures, biases)
 
 
-def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Figure:
+def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Estimate:
     if isinstance(measure, Gap) and (len(measure.parts) < 2 or not measure.values.size):
-        return Figure(note="undefined: there are no two sides to compare")
+        return Estimate(note="undefined: there are no two sides to compare")
     large = np.broadcast_to(measure.sizes >= min_cell, measure.values.shape)
     if not (large.all() and np.isfinite(measure.values).all()):
         note = (
@@ -147,12 +147,12 @@ def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: f
             else f"withheld: a cell has fewer than {min_cell} rows"
         )
         low = _bound_from_other_parts(measure, resampled, large) if isinstance(measure, Gap) else np.nan
-        return Figure(low=low, note=note)
+        return Estimate(low=low, note=note)
 
     value = float(measure.magnitude(measure.values)) if exact is None else exact
     radius = _radius(measure, resampled)
     high = min(value + radius, measure.at_most)
-    figure = Figure(value, max(value - radius, 0.0), high if np.isfinite(high) else np.nan)
+    figure = Estimate(value, max(value - radius, 0.0), high if np.isfinite(high) else np.nan)
     if isinstance(measure, Level) or value == 0:
         return figure
     widest = measure.values[np.ptp(measure.values, axis=-1).argmax()]
@@ -181,7 +181,7 @@ def _bound_from_other_parts(gap: Gap, resampled: np.ndarray, large: np.ndarray) 
     return max(float(rest.magnitude(rest.values)) - _radius(rest, resampled[:, *cells]), 0.0)
 
 
-def _against_chance(figures: dict[str, Figure], biases: dict[str, np.ndarray]) -> dict[str, Figure]:
+def _against_chance(figures: dict[str, Estimate], biases: dict[str, np.ndarray]) -> dict[str, Estimate]:
     """`biases` has each gap as observed, then in each shuffle.
 
     Gaps are put on one scale and each is held against the largest of every shuffle (Westfall and Young),

@@ -10,8 +10,6 @@ from fairadj_jax.metrics.intervals import Gap, Level, Measures, Sample
 from fairadj_jax.metrics.ranking import ratio
 from fairadj_jax.metrics.resampling import Tallies, Tally, Totals, totals_of
 
-LIST_METRICS = ("exposure_gap", "inter_share", "inter_share_gap", "ndkl", "recall", "recall_gap")
-
 
 def occurrence(keys: np.ndarray) -> np.ndarray:
     """How many earlier rows have the same key: [a, b, a, a] -> [0, 0, 1, 2]."""

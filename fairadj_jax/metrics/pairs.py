@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fairadj_jax.metrics.intervals import Gap, Level, Measures, Sample
-from fairadj_jax.metrics.ranking import ap_from_counts, auc_from_counts, ratio, score_bands
+from fairadj_jax.metrics.dyadic import PAIR_KINDS, all_false_true, link_measures
+from fairadj_jax.metrics.intervals import Gap, Measures, Sample
+from fairadj_jax.metrics.ranking import ratio, score_bands
 from fairadj_jax.metrics.resampling import Tallies, Tally, Totals, totals_of
 
-PAIR_KINDS = ("intra", "inter")
-THRESHOLD_GAPS = tuple(f"{by}_{gap}_gap" for by in ("mixed", "group", "subgroup") for gap in ("dp", "eo"))
 
-
-class ScoredPairs:
+class PairTotals:
     """[P, 2] pairs of nodes with their [P] scores and labels. Without labels, all are false."""
 
     def __init__(
@@ -56,7 +54,7 @@ class ScoredPairs:
         for partition in ("mixed", "subgroup"):
             names, members = self._partitions[partition]
             counts, sums = (_by_side(self._totals[name][..., :-1], members) for name in ("counts", "sums"))
-            sizes, above = _all_false_true(counts.sum(axis=1)), _all_false_true(counts[:, 1])
+            sizes, above = all_false_true(counts.sum(axis=1)), all_false_true(counts[:, 1])
             shown = np.where(sizes >= min_cell, sizes, 0)
             rates, means = ratio(above, shown), ratio(sums.sum(axis=(0, 1)), shown[0])
             rows += [
@@ -102,24 +100,10 @@ class ScoredPairs:
         }
 
     def _measures(self, totals: Totals) -> Measures:
-        false, true = np.moveaxis(totals["bands"].sum(axis=-3), -2, 0)
-        rarer_class = np.minimum(true.sum(axis=-1), false.sum(axis=-1))
-        measures: dict[str, Level | Gap] = {
-            "auc": Level(auc_from_counts(true, false), rarer_class),
-            "ap": Level(ap_from_counts(true, false), rarer_class),
-        }
-        at_or_above = np.cumsum(_all_false_true(totals["bands"][..., :2, :, :]), axis=-1)
-        sums = _all_false_true(_by_side(totals["sums"][..., :-1].sum(axis=-2), self._partitions["mixed"][1]))
-        keys = (("dp_gap", "rank_dp_gap"), ("false_gap", "tnr_gap"), ("true_gap", "fnr_gap"))
-        for subset, (mean_key, distance_key) in enumerate(keys):
-            curves = np.swapaxes(at_or_above[..., subset, :], -1, -2)
-            sizes = curves[..., -1:, :]
-            means = ratio(sums[..., [subset], :], sizes)
-            measures[mean_key] = Gap(means, sizes, PAIR_KINDS, self._score_range)
-            measures[distance_key] = Gap(ratio(curves, sizes), sizes, PAIR_KINDS)
-
+        sums = _by_side(totals["sums"][..., :-1].sum(axis=-2), self._partitions["mixed"][1])
+        measures = dict(link_measures(totals["bands"], sums, self._score_range))
         counts = totals["counts"][..., :-1]
-        every, above = _all_false_true(counts.sum(axis=-2)), _all_false_true(counts[..., 1, :])
+        every, above = all_false_true(counts.sum(axis=-2)), all_false_true(counts[..., 1, :])
         for name, (sides, members) in self._partitions.items():
             rates = ratio(_by_side(above, members), _by_side(every, members))
             sizes = _by_side(every, members.sign())
@@ -131,8 +115,3 @@ class ScoredPairs:
 def _by_side(by_part: np.ndarray, members: sparse.csc_array) -> np.ndarray:
     """[..., parts] -> [..., sides]."""
     return (by_part.reshape(-1, by_part.shape[-1]) @ members).reshape(*by_part.shape[:-1], members.shape[1])
-
-
-def _all_false_true(by_label: np.ndarray) -> np.ndarray:
-    """Put the total before the two labels: [..., 2, X] -> [..., 3, X]."""
-    return np.concatenate([by_label.sum(axis=-2, keepdims=True), by_label], axis=-2)

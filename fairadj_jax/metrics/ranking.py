@@ -10,12 +10,9 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 def roc_auc(labels: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a true item outscores a false one, a tie counting half."""
-    return float(auc_from_counts(*_counts_by_score(labels, scores)))
-
-
-def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
-    """The mean, over true items, of the precision at their score."""
-    return float(ap_from_counts(*_counts_by_score(labels, scores)))
+    _, level = np.unique(-scores, return_inverse=True)
+    true = np.bincount(level, weights=labels)
+    return float(auc_from_counts(true, np.bincount(level) - true))
 
 
 def auc_from_counts(true: np.ndarray, false: np.ndarray) -> np.ndarray:
@@ -40,9 +37,3 @@ def score_bands(labels: np.ndarray, scores: np.ndarray, per_class: int = 256) ->
     classes = [-scores[labels == label] for label in np.unique(labels)]
     edges = np.unique([np.quantile(members, levels, method="higher") for members in classes])
     return np.searchsorted(edges, -scores), len(edges)
-
-
-def _counts_by_score(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    _, level = np.unique(-scores, return_inverse=True)
-    true = np.bincount(level, weights=labels)
-    return true, np.bincount(level) - true

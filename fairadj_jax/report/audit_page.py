@@ -1,20 +1,16 @@
 """The audit as a page for a reader who is no statistician."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fairadj_jax.audit.gate import Gate
+from fairadj_jax.audit.result import Audit
 from fairadj_jax.errors import InputError
-from fairadj_jax.metrics.intervals import Figure
+from fairadj_jax.metrics.intervals import Estimate
+from fairadj_jax.metrics.table import METRICS
 from fairadj_jax.report import audit_wording as wording
 from fairadj_jax.report.pages import write_page
-
-if TYPE_CHECKING:
-    from fairadj_jax.audit.result import Audit
 
 _SUBJECTS = {"scores": "a link predictor", "lists": "a recommender", "predictions": "a classifier"}
 _EXCLUSIONS = {
@@ -48,12 +44,12 @@ def write_audit_page(path: Path, audit: Audit, gate: Gate | None, before: Audit 
 
 def _bars(audits: list[Audit]) -> dict[str, list[dict[str, float]]]:
     """Where each gap's interval, value and chance level lie, in percent of a common scale."""
-    gaps = [key for key in audits[0].metrics if wording.WORDS[key].finding]
+    gaps = [key for key in audits[0].metrics if METRICS[key].is_gap]
     figures = {key: [audit.metrics[key] for audit in audits] for key in gaps}
     highs = [figure.high for pair in figures.values() for figure in pair if figure.high > 0]
     end = min(max(highs, default=1.0), 1.0)
 
-    def places(figure: Figure) -> dict[str, float]:
+    def places(figure: Estimate) -> dict[str, float]:
         high = math.inf if math.isnan(figure.high) else figure.high
         marks = {"low": figure.low, "value": figure.value, "high": high, "chance": figure.chance}
         return {

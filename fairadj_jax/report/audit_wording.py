@@ -1,95 +1,14 @@
 """An audit in words and rounded figures, for the terminal and the page alike."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from fairadj_jax.audit.gate import Check
-from fairadj_jax.metrics.intervals import Figure
+from fairadj_jax.audit.result import Audit
+from fairadj_jax.metrics.intervals import Estimate
+from fairadj_jax.metrics.table import METRICS, in_percent
+from fairadj_jax.report import numbers
 
-if TYPE_CHECKING:
-    from fairadj_jax.audit.result import Audit
-
-
-class Words(NamedTuple):
-    """What a metric measures, and what it means when part {0} is above part {1}."""
-
-    title: str
-    finding: str = ""
-
-
-WORDS = {
-    "auc": Words("Ranking quality (ROC AUC)"),
-    "ap": Words("Average precision"),
-    "dp_gap": Words("Gap in mean score", "{0} score higher on average than {1}"),
-    "true_gap": Words("Gap in mean score, true links", "Among true links, {0} score higher than {1}"),
-    "false_gap": Words("Gap in mean score, false links", "Among false links, {0} score higher than {1}"),
-    "fnr_gap": Words(
-        "Gap in true links found, worst cut-off",
-        "At some cut-off, true links are found more often for {0} than for {1}",
-    ),
-    "tnr_gap": Words(
-        "Gap in false links proposed, worst cut-off",
-        "At some cut-off, false links are proposed more often for {0} than for {1}",
-    ),
-    "rank_dp_gap": Words(
-        "Gap in pairs proposed, worst cut-off", "At some cut-off, {0} are proposed more often than {1}"
-    ),
-    "mixed_dp_gap": Words(
-        "Parity, within against between groups", "At the threshold, {0} are proposed more often than {1}"
-    ),
-    "mixed_eo_gap": Words(
-        "Equalised odds, within against between groups",
-        "With the same truth, {0} are proposed more often than {1}",
-    ),
-    "group_dp_gap": Words(
-        "Parity across groups",
-        "Pairs with a member of {0} are proposed more often than those with one of {1}",
-    ),
-    "group_eo_gap": Words(
-        "Equalised odds across groups",
-        "With the same truth, pairs with a member of {0} are proposed more often than those with one of {1}",
-    ),
-    "subgroup_dp_gap": Words(
-        "Parity across pairs of groups", "{0} pairs are proposed more often than {1} pairs"
-    ),
-    "subgroup_eo_gap": Words(
-        "Equalised odds across pairs of groups",
-        "With the same truth, {0} pairs are proposed more often than {1} pairs",
-    ),
-    "exposure_gap": Words(
-        "Shortfall in exposure of the least shown group",
-        "A candidate of {1} gets less exposure than one of {0}",
-    ),
-    "inter_share": Words("Share of recommendations that cross groups"),
-    "inter_share_gap": Words(
-        "Gap in crossing groups, against a blind choice",
-        "For users of {group}, {0} cross groups more often than {1}",
-    ),
-    "ndkl": Words(
-        "Distance from the target mix (NDKL)",
-        "The lists are further from the target mix than chance puts them",
-    ),
-    "recall": Words("Share of a user's true links that are listed"),
-    "recall_gap": Words(
-        "Gap in true links listed", "Users of {0} are shown more of their true links than users of {1}"
-    ),
-    "accuracy": Words("Accuracy"),
-    "macro_f1": Words("Macro F1"),
-    "sp_gap": Words("Statistical parity", "{0} is given {outcome} more often than {1}"),
-    "eo_gap": Words(
-        "Equal opportunity", "Users who truly have {outcome} are recognised more often in {0} than in {1}"
-    ),
-    "oae_gap": Words(
-        "Overall accuracy equality", "Over all classes, the model is more accurate for {0} than for {1}"
-    ),
-    "te_gap": Words("Treatment equality", "Errors lean further towards false positives for {0} than for {1}"),
-    "te_gap_min": Words(
-        "Treatment equality, the smaller form",
-        "The balance of the two kinds of error differs between {0} and {1}",
-    ),
-}
 TABLE_TITLES = {
     "pairs": "By pair of groups",
     "targets": "Who is recommended",
@@ -102,34 +21,19 @@ _SIDES = {
     "served": "the lists",
     "blind": "a group-blind choice would",
 }
-_FIXED_SIDES = (
-    "dp_gap",
-    "true_gap",
-    "false_gap",
-    "fnr_gap",
-    "tnr_gap",
-    "rank_dp_gap",
-    "mixed_dp_gap",
-    "mixed_eo_gap",
-    "inter_share_gap",
-)
-_MISSING = "–"
 
 
-def number(audit: Audit, value: float) -> str:
-    """Link metrics ×100 and a classifier's as fractions, as their papers show them."""
-    if math.isnan(value):
-        return _MISSING
-    return f"{value:,.3f}" if audit.kind == "predictions" else f"{100 * value:,.1f}"
+def number(audit: Audit, value: float, signed: bool = False) -> str:
+    return numbers.number(value, in_percent(audit.metrics), digits=1, signed=signed)
 
 
-def interval(audit: Audit, figure: Figure) -> str:
+def interval(audit: Audit, figure: Estimate) -> str:
     if math.isnan(figure.high):
-        return f"at least {number(audit, figure.low)}" if figure.low > 0 else _MISSING
+        return f"at least {number(audit, figure.low)}" if figure.low > 0 else numbers.UNDEFINED
     return f"{number(audit, figure.low)} to {number(audit, figure.high)}"
 
 
-def verdict(figure: Figure) -> str:
+def verdict(figure: Estimate) -> str:
     return (
         figure.note
         or {True: "beyond chance", False: "not shown to exceed chance", None: ""}[figure.beyond_chance]
@@ -137,7 +41,7 @@ def verdict(figure: Figure) -> str:
 
 
 def scale_note(audit: Audit) -> str:
-    if audit.kind != "predictions":
+    if in_percent(audit.metrics):
         return "Figures are ×100."
     positive = audit.settings["positive_class"]
     return (
@@ -148,7 +52,7 @@ def scale_note(audit: Audit) -> str:
 
 
 def summary(audit: Audit) -> str:
-    gaps = [figure.beyond_chance for key, figure in audit.metrics.items() if WORDS[key].finding]
+    gaps = [figure.beyond_chance for key, figure in audit.metrics.items() if METRICS[key].is_gap]
     found, measured = gaps.count(True), len(gaps) - gaps.count(None)
     if not measured:
         return "No gap could be measured, so this audit does not show fairness."
@@ -175,12 +79,9 @@ def findings(audit: Audit) -> list[str]:
     sentences = []
     for key, figure in audit.metrics.items():
         if figure.beyond_chance:
-            sides = [
-                _SIDES[side] if key in _FIXED_SIDES else repr(side)
-                for side in (figure.highest, figure.lowest)
-                if side
-            ]
-            claim = WORDS[key].finding.format(*sides, outcome=outcome, group=_furthest_from_blind(audit))
+            sides = [_SIDES.get(side or "") for side in (figure.highest, figure.lowest)]
+            named = {"more": repr(figure.highest), "less": repr(figure.lowest), "outcome": outcome}
+            claim = METRICS[key].finding.format(*sides, **named, group=_furthest_from_blind(audit))
             sentences.append(
                 f"{claim[0].upper()}{claim[1:]}: {key} is {number(audit, figure.value)} "
                 f"({interval(audit, figure)}), where chance gives {number(audit, figure.chance)}."
@@ -210,8 +111,8 @@ def check(audit: Audit, check: Check) -> str:
         if figure.low > 0 or figure.high >= 0
         else f"unknown ({figure.note or 'no upper bound'})"
     )
-    limit = check.limit if audit.kind == "predictions" else 100 * check.limit
-    return f"{WORDS[check.key].title} ({check.key}) is {known}, against a limit of {limit:g}."
+    limit = 100 * check.limit if in_percent(audit.metrics) else check.limit
+    return f"{METRICS[check.key].title} ({check.key}) is {known}, against a limit of {limit:g}."
 
 
 def metric_table(audit: Audit, before: Audit | None) -> tuple[list[str], dict[str, list[str]]]:
@@ -224,7 +125,7 @@ def metric_table(audit: Audit, before: Audit | None) -> tuple[list[str], dict[st
     rows = {}
     for key, new in audit.metrics.items():
         old = before.metrics[key]
-        change = ("+" if new.value > old.value else "") + number(audit, new.value - old.value)
+        change = number(audit, new.value - old.value, signed=new.value > old.value)
         both = [
             text for figure in (old, new) for text in (number(audit, figure.value), interval(audit, figure))
         ]
@@ -236,14 +137,9 @@ def detail_table(audit: Audit, name: str) -> tuple[list[str], list[list[str]], i
     """A header, rows, and the number of text columns."""
 
     def shown(cell: Any) -> str:
-        return (
-            cell if isinstance(cell, str) else f"{cell:,}" if isinstance(cell, int) else number(audit, cell)
-        )
+        return number(audit, cell) if isinstance(cell, float) else numbers.quantity(cell)
 
     rows = audit.tables[name]
-    header = [column.replace("_", " ") for column in rows[0]]
-    return (
-        header,
-        [list(map(shown, row.values())) for row in rows],
-        sum(isinstance(cell, str) for cell in rows[0].values()),
-    )
+    cells = [[cell if isinstance(cell, str) else shown(cell) for cell in row.values()] for row in rows]
+    text_columns = sum(isinstance(cell, str) for cell in rows[0].values())
+    return [column.replace("_", " ") for column in rows[0]], cells, text_columns

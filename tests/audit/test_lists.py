@@ -113,7 +113,7 @@ def test_exposure_is_held_against_the_candidates_given(tmp_path):
     found = audit(LISTS[LISTS.target.isin(offered)], candidates=tmp_path / "offered.txt")
     assert found.to_frame("targets").candidates.tolist() == [30, 60, 0]
     assert found.groups_left_out == [] and values(found)["exposure_gap"] < 1
-    with pytest.raises(InputError, match="not among the --candidates"):
+    with pytest.raises(InputError, match="not among the candidates"):
         audit(candidates={"id": offered})
 
 
@@ -144,9 +144,9 @@ def test_k_cuts_longer_lists(clean):
     ("options", "message"),
     [
         ({"target_mix": "F=0.5,M=0.5"}, "above 0 for each group"),
-        ({"target_mix": "graph"}, "--run or --links"),
+        ({"target_mix": "graph"}, "a run, or links"),
         ({"target_mix": "uniform"}, "candidates, equal, graph"),
-        ({"k": 0}, "--k"),
+        ({"k": 0}, "k"),
     ],
 )
 def test_mistakes_are_named(options, message):

@@ -97,12 +97,12 @@ def test_a_group_with_one_class_leaves_the_rest_of_the_report():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"prediction": 0.25 + WORKED.prediction / 2}, "--threshold"),
+        ({"prediction": 0.25 + WORKED.prediction / 2}, "threshold"),
         ({"label": 0.25 + WORKED.label / 2}, "not a class"),
         ({"prediction": WORKED.prediction.map({0: "cat", 1: "dog"})}, "spelt like a label"),
-        ({"label": WORKED.label.mask(WORKED.index < 3, -1)}, "--unknown-labels=-1"),
+        ({"label": WORKED.label.mask(WORKED.index < 3, -1)}, "unknown_labels=-1"),
         ({"prediction": WORKED.prediction.mask(WORKED.index == 3)}, "row 3"),
-        ({"age": np.arange(200) / 3}, "--bins"),
+        ({"age": np.arange(200) / 3}, "bins"),
     ],
 )
 def test_mistakes_are_named(changes, message):
@@ -110,7 +110,7 @@ def test_mistakes_are_named(changes, message):
         audit(WORKED.assign(**changes))
 
 
-@pytest.mark.parametrize(("column", "option"), [("label", "--unknown-labels"), ("age", "--unknown-groups")])
+@pytest.mark.parametrize(("column", "option"), [("label", "unknown_labels"), ("age", "unknown_groups")])
 def test_a_stray_cell_gets_a_notice(column, option):
     found = audit(WORKED.assign(**{column: WORKED[column].astype(str).mask(WORKED.index == 0, "oops")}))
     assert any("'oops'" in notice and option in notice for notice in found.record.notices)

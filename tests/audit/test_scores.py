@@ -166,10 +166,10 @@ def test_messy_files_read_as_the_clean_one(text, clean, tmp_path):
 @pytest.mark.parametrize(
     ("scores", "message"),
     [
-        (SCORES.rename(columns={"score": "rating"}), "--score"),
+        (SCORES.rename(columns={"score": "rating"}), "score"),
         (SCORES.assign(score=SCORES.score.mask(SCORES.index == 7, np.inf)), "row 7.*finite"),
         (SCORES.assign(label=SCORES.score), "probability"),
-        (SCORES.replace("p007", "stranger"), "'stranger'.*--drop.unknown.nodes"),
+        (SCORES.replace("p007", "stranger"), "'stranger'.*drop.unknown.nodes"),
         (SCORES.assign(target=SCORES.source), "only rows that pair a node with itself"),
     ],
 )
@@ -180,6 +180,5 @@ def test_mistakes_are_named(scores, message):
 
 def test_labels_under_another_name_get_a_notice():
     assert (
-        "--label=became_friends"
-        in audit(SCORES.rename(columns={"label": "became_friends"})).record.notices[0]
+        "label=became_friends" in audit(SCORES.rename(columns={"label": "became_friends"})).record.notices[0]
     )

@@ -3,7 +3,10 @@ import pytest
 from fairlearn import metrics as fairlearn
 from sklearn import metrics as sklearn
 
-from fairadj_jax.metrics.group import GROUP_GAPS, confusion_by_group, group_metrics, group_table
+from fairadj_jax.metrics.group import confusion_by_group, group_metrics, group_table
+from fairadj_jax.metrics.table import keys_of
+
+GROUP_GAPS = keys_of("predictions", gaps_only=True)
 
 
 def users(*cells):

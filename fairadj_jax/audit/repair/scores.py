@@ -14,11 +14,12 @@ from fairadj_jax.audit.repair.align import alignment_knots, follow_knots
 from fairadj_jax.audit.repair.result import Repaired, revised_frame
 from fairadj_jax.audit.scores import counted_rows, distinct_rows, read_scored
 from fairadj_jax.data.records import pair_kinds
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS
+from fairadj_jax.metrics.table import METRICS
 
 _FORMAT_VERSION = 1
 _MANY_TIES = 0.05
@@ -62,7 +63,7 @@ class ScoreMap:
         )
         if scored.labels is None:
             before, after = (
-                {key: each[key] for key in ("dp_gap", "rank_dp_gap")} for each in (before, after)
+                {k: v for k, v in each.items() if not METRICS[k].needs_truth} for each in (before, after)
             )
         frame = revised_frame(
             scores, scored.table, scored.columns, np.arange(len(repaired)), {"score": repaired}
@@ -94,9 +95,7 @@ class ScoreMap:
         except (ValueError, KeyError, TypeError):
             is_sound = False
         if not is_sound:
-            raise InputError(
-                f"{path} is not a score map that this version can read. Write one with --save-map."
-            )
+            raise InputError(f"{path} is not a score map that this version can read.")
         return loaded
 
 
@@ -113,7 +112,7 @@ def fit_score_map(
     `degree` runs from 0, which changes nothing, to 1, the full repair.
     """
     if not 0 <= degree <= 1:
-        raise InputError(f"--degree runs from 0 (no change) to 1 (full repair), not {degree}.")
+        raise InputError(f"{option('degree')} runs from 0 (no change) to 1 (full repair), not {degree}.")
     scored = read_scored(scores, nodes, sensitive, reading, Record())
     rows = counted_rows(scored, Record())
     intra, inter = (
