@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fairadj_jax.data.records import Graph
 from fairadj_jax.links.inspection import count_graph
-from fairadj_jax.metrics.dyadic import LINK_METRICS
+from fairadj_jax.metrics.table import keys_of
 from fairadj_jax.report.entries import Entry, shown_value
 from fairadj_jax.report.markup import TextTable
-from fairadj_jax.report.tables import UNDEFINED, compare, difference_cell, mean_cell, number
+from fairadj_jax.report.numbers import UNDEFINED, mean_cell, number
+from fairadj_jax.report.tables import compare, difference_cell
 from paper.parts import ABLATIONS, PAPER_GRAPHS, PARITY_GRAPHS, REEDS, SHORT_STEPS, SMALL_GRAPHS
 from paper.results import GRAPH_NAMES, METHOD_NAMES, Results, first_splits, published
 
@@ -18,6 +18,7 @@ _COUNT_FORMATS = {
     **dict.fromkeys(("nodes", "edges", "groups", "intra", "inter"), ","),
     **{"intra_ratio": ".2e", "inter_ratio": ".2e", "disparity_ratio": ".2f"},
 }
+_METRICS = keys_of("pairs")
 _THE_PAPER = "↳ the paper"
 
 
@@ -25,7 +26,7 @@ def datasets(results: Results) -> str:
     rows = []
     for graph, name in GRAPH_NAMES.items():
         if graph in results.studies and graph not in REEDS:
-            ours = count_graph(Graph(graph, **results.studies[graph].graph))  # type: ignore[arg-type]
+            ours = count_graph(results.studies[graph].graph)
             theirs = published("datasets", dataset=graph).to_dict("records")
             for label, counts in ((name, ours), *((_THE_PAPER, counts) for counts in theirs)):
                 rows.append([label, *(format(counts[key], spec) for key, spec in _COUNT_FORMATS.items())])
@@ -39,13 +40,13 @@ def methods(results: Results, graph: str) -> str:
         theirs = published("link_prediction", dataset=graph, method=method, setting=paper_setting)
         paper_row = next(iter(theirs.to_dict("records")), None)
         if entry := results.find(graph, method, settings):
-            cells = [_cell(entry, key) + "‡" * falls_short(entry, key, paper_row) for key in LINK_METRICS]
+            cells = [_cell(entry, key) + "‡" * falls_short(entry, key, paper_row) for key in _METRICS]
             rows.append([name, str(len(entry.metrics)), *cells])
             if paper_row and "fair.support" not in settings:
                 rows.append(
-                    [_THE_PAPER, str(paper_row["splits"]), *(_paper_cell(paper_row, k) for k in LINK_METRICS)]
+                    [_THE_PAPER, str(paper_row["splits"]), *(_paper_cell(paper_row, k) for k in _METRICS)]
                 )
-    return _markdown(["Method", "Splits", *LINK_METRICS], rows)
+    return _markdown(["Method", "Splits", *_METRICS], rows)
 
 
 def falls_short(entry: Entry, metric: str, paper_row: Mapping[str, Any] | None) -> bool:

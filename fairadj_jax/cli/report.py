@@ -13,6 +13,8 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError
+from fairadj_jax.report.markup import one_line
+from fairadj_jax.report.numbers import number
 
 
 def define(flags: FlagValues) -> None:
@@ -30,22 +32,15 @@ def define(flags: FlagValues) -> None:
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
-    from fairadj_jax.report import write_report
-    from fairadj_jax.report.markup import one_line
-    from fairadj_jax.report.tables import basis, number
+    from fairadj_jax.report.study_page import write_report
 
     if not arguments:
         raise InputError("Name a run or sweep folder: fairadj report DIR.")
     out = Path(flags.out or arguments[0])
-    sections = write_report(
-        [Path(path) for path in arguments], out, _score_files(flags.scores), flags.against
-    )
-    for section in sections:
-        study, metrics = section.study, section.study.metric_names
-        print(f"{one_line(study.title)}: means over splits, {basis(study)}")
-        means = (
-            [e.label, *(number(e.summary(key)[0], study.is_links) for key in metrics)] for e in study.entries
-        )
+    for study, *_ in write_report(list(map(Path, arguments)), out, _score_files(flags.scores), flags.against):
+        metrics, percent = study.metric_names, study.in_percent
+        print(f"{one_line(study.title)}: means over splits, {study.basis}")
+        means = ([e.label, *(number(e.summary(key)[0], percent) for key in metrics)] for e in study.entries)
         print_table(["method", *metrics], means)
     print(f"Report: {out / 'report.html'}")
     return 0

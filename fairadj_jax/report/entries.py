@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairadj_jax.config import flatten, result_settings
-from fairadj_jax.data.records import pair_keys
+from fairadj_jax.data.records import Graph, pair_keys
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io.ids import NodeIndex
 from fairadj_jax.io.tables import Table, read_table
-from fairadj_jax.runs.folder import RunFolder, read_arrays, summarise
+from fairadj_jax.metrics.table import in_percent
+from fairadj_jax.runs.folder import RunFolder, summarise
 from fairadj_jax.runs.grid import as_cell
 from fairadj_jax.runs.sweep_folder import Point, SweepFolder
 
+_TARGET_KEYS = ("task", "evaluate_on", "data.label", "data.positive", "data.unknown_labels")
 
-class ScoredPairs(NamedTuple):
+
+class HeldOutScores(NamedTuple):
     pairs: np.ndarray
     labels: np.ndarray
     scores: np.ndarray
@@ -27,13 +30,10 @@ class ScoredPairs(NamedTuple):
 
 @dataclasses.dataclass(eq=False)
 class Entry:
-    """One method at one setting.
+    """One method at one setting, with the metrics of each finished split by its index.
 
-    Attributes:
-        settings: by dotted key; empty for a method from outside.
-        chosen: the keys that may tell it from another entry.
-        metrics: of each finished split, by its index.
-        run: None for a method from outside, whose scored pairs are in `outside`.
+    `chosen` are the settings that may tell it from another entry. A method from outside has no `run` and no
+    `settings`, and its scored pairs are in `outside`.
     """
 
     method: str
@@ -41,7 +41,7 @@ class Entry:
     chosen: tuple[str, ...]
     metrics: dict[int, dict[str, float]]
     run: RunFolder | None = None
-    outside: Mapping[int, ScoredPairs] = dataclasses.field(default_factory=dict)
+    outside: Mapping[int, HeldOutScores] = dataclasses.field(default_factory=dict)
     label: str = ""
 
     def values(self, metric: str, splits: Sequence[int] | None = None) -> np.ndarray:
@@ -54,31 +54,31 @@ class Entry:
         summary = summarise([{metric: value} for value in self.values(metric)])
         return summary["mean"][metric], summary["std"][metric]
 
-    def model(self, index: int) -> dict[str, np.ndarray]:
-        """The arrays of a split's model.npz; none if there is no such file."""
-        path = self.run and self.run.split_path(index) / "model.npz"
-        return read_arrays(path) if path and path.is_file() else {}
-
     def table(self, index: int, name: str) -> Table | None:
         path = self.run and self.run.split_path(index) / name
-        return read_table(path, header=True) if path and path.is_file() else None
+        return read_table(path, header=True, exact=True) if path and path.is_file() else None
 
 
 @dataclasses.dataclass(eq=False)
 class Study:
-    """The entries that share a data set. `graph` holds the arrays of their graph.npz."""
+    """The entries that share a data set."""
 
     title: str
-    graph: dict[str, np.ndarray]
+    graph: Graph
     entries: list[Entry]
 
     @property
-    def is_links(self) -> bool:
-        return self.entries[0].settings["task"] == "links"
+    def evaluated_on(self) -> str:
+        return self.entries[0].settings["evaluate_on"]
 
     @property
-    def on_validation(self) -> bool:
-        return self.entries[0].settings["evaluate_on"] == "validation"
+    def in_percent(self) -> bool:
+        return in_percent(self.metric_names)
+
+    @property
+    def basis(self) -> str:
+        """The unit of the figures and what they were measured on, for a caption."""
+        return f"×100, on {self.evaluated_on} pairs" if self.in_percent else f"on {self.evaluated_on} users"
 
     @property
     def metric_names(self) -> list[str]:
@@ -86,31 +86,31 @@ class Study:
 
     @functools.cached_property
     def nodes(self) -> NodeIndex:
-        return NodeIndex(self.graph["node_ids"], f"the graph of {self.title}")
+        return NodeIndex(self.graph.node_ids, f"the graph of {self.title}")
 
-    def scored_pairs(self, entry: Entry, index: int) -> ScoredPairs | None:
+    def scored_pairs(self, entry: Entry, index: int) -> HeldOutScores | None:
         """A link method's held-out pairs and their scores; None if it was trained on every edge."""
         if entry.run is None:
             return entry.outside[index]
         if np.isnan(entry.values("auc", [index])[0]) or not (table := entry.table(index, "test_scores.csv")):
             return None
         _, pairs = self.nodes.locate(table, ("source", "target"))
-        return ScoredPairs(pairs, table.labels("label"), table.numbers("score"))
+        return HeldOutScores(pairs, table.labels("label"), table.numbers("score"))
 
     def held_out(self, entry: Entry, index: int) -> np.ndarray:
         """The sorted edges or users that a split was evaluated on."""
-        if not self.is_links:
-            table = entry.table(index, "test_predictions.csv")
-            return np.sort(table.text("id").astype(str)) if table else np.zeros(0)
+        if table := entry.table(index, "test_predictions.csv"):
+            return np.sort(table.text("id").astype(str))
         scored = self.scored_pairs(entry, index)
-        num_nodes = len(self.graph["node_ids"])
-        return np.sort(pair_keys(scored.pairs[scored.labels], num_nodes)) if scored else np.zeros(0)
+        return (
+            np.sort(pair_keys(scored.pairs[scored.labels], self.graph.num_nodes)) if scored else np.zeros(0)
+        )
 
 
 def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
     """The finished work in these run and sweep folders, and a sentence on each run that is not whole."""
     points = {point.run.path.resolve(): point for path in paths for point in _points(path)}
-    studies: dict[str, Study] = {}
+    studies: dict[tuple, Study] = {}
     remarks = []
     for point in points.values():
         finished = point.finished()
@@ -119,17 +119,18 @@ def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
             remarks.append(f"{point.run.path.name} has {len(finished)} of {point.num_splits} splits. {cause}")
             notice(remarks[-1])
         if finished:
-            entry, graph = _entry(point, finished), read_arrays(point.run.path / "graph.npz")
-            identity = f"{entry.settings['task']} {entry.settings['evaluate_on']} {_digest(graph)}"
-            studies.setdefault(identity, Study("", graph, [])).entries.append(entry)
+            entry, graph = _entry(point, finished), point.run.graph()
+            studies.setdefault(_data_identity(entry, graph), Study("", graph, [])).entries.append(entry)
     if not studies:
-        raise InputError(
-            f"{', '.join(map(str, paths))}: no split has finished, so there is nothing to report."
-        )
+        raise InputError(f"{', '.join(map(str, paths))}: nothing to report, as no split has finished.")
     _name_studies(list(studies.values()))
     for study in studies.values():
         _label_entries(study.entries)
     return list(studies.values()), remarks
+
+
+def by_method(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    return {entry.method: [other for other in entries if other.method == entry.method] for entry in entries}
 
 
 def differing_keys(entries: Sequence[Entry]) -> list[str]:
@@ -169,27 +170,26 @@ def _entry(point: Point, finished: list[int]) -> Entry:
     return Entry(method, settings, tuple(point.values), metrics, point.run)
 
 
-def _digest(arrays: Mapping[str, np.ndarray]) -> str:
-    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
+def _data_identity(entry: Entry, graph: Graph) -> tuple:
+    """The same for runs that are judged on the same links, or on the same labels of the same users."""
+    digest = hashlib.sha256(repr(graph.node_ids.tolist()).encode())
+    digest.update(np.concatenate([graph.groups, graph.edges.ravel()], dtype=np.int64))
+    return digest.digest(), graph.group_names, *map(entry.settings.get, _TARGET_KEYS)
 
 
 def _name_studies(studies: list[Study]) -> None:
     for study in studies:
-        first = study.entries[0]
-        namesakes = [
-            s.entries[0] for s in studies if s.entries[0].settings["preset"] == first.settings["preset"]
-        ]
+        first, preset = study.entries[0], study.entries[0].settings["preset"]
+        namesakes = [other.entries[0] for other in studies if other.entries[0].settings["preset"] == preset]
         keys = [key for key in differing_keys(namesakes) if key.startswith("data.") or key == "evaluate_on"]
-        study.title = ", ".join([first.settings["preset"], *describe(first, keys)])
+        study.title = ", ".join([preset, *describe(first, keys)])
     for study, title in zip(studies, _numbered([study.title for study in studies]), strict=True):
         study.title = title
 
 
 def _label_entries(entries: list[Entry]) -> None:
-    labels = []
-    for entry in entries:
-        keys = differing_keys([other for other in entries if other.method == entry.method])
-        labels.append(", ".join([entry.method, *describe(entry, keys)]))
+    keys = {method: differing_keys(family) for method, family in by_method(entries).items()}
+    labels = [", ".join([entry.method, *describe(entry, keys[entry.method])]) for entry in entries]
     for entry, label in zip(entries, _numbered(labels), strict=True):
         entry.label = label
 

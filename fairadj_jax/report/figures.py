@@ -9,9 +9,14 @@ from matplotlib.figure import Figure
 
 from fairadj_jax.data.records import pair_kinds
 from fairadj_jax.report import measures, plots
-from fairadj_jax.report.entries import Entry, Study
+from fairadj_jax.report.entries import Entry, Study, by_method
 
 _MOST_LINES = 9
+# A study plots the first of these utilities that it has, against each of its gaps.
+_TRADEOFFS = {
+    "accuracy": ("sp_gap", "eo_gap", "oae_gap"),
+    "auc": ("dp_gap", "fnr_gap+tnr_gap", "rank_dp_gap"),
+}
 
 
 class Chart(NamedTuple):
@@ -24,26 +29,23 @@ class Chart(NamedTuple):
 def charts_of(study: Study) -> list[Chart]:
     entries = _featured(study.entries)
     left_out = len(study.entries) - len(entries)
-    remark = (
-        f" It leaves out {left_out} of the {len(study.entries)} settings, for clarity." if left_out else ""
+    remark = f" For clarity it leaves out {left_out} of {len(study.entries)} settings." if left_out else ""
+    details = filter(
+        None, (make(study, entries) for make in (_diversity, _balance, _scores, _weights, _training))
     )
-    makers = (_diversity, _balance, _scores, _weights, _training) if study.is_links else (_training,)
-    details = filter(None, (make(study, entries) for make in makers))
     return [*filter(None, [_tradeoff(study)]), *(c._replace(caption=c.caption + remark) for c in details)]
 
 
 def _featured(entries: Sequence[Entry]) -> list[Entry]:
     """As many as one panel can show: methods take turns, each giving its last setting, then its first."""
-    methods = dict.fromkeys(entry.method for entry in entries)
-    families = [[entry for entry in entries if entry.method == method] for method in methods]
-    turns = itertools.zip_longest(*(family[-1:] + family[:-1] for family in families))
+    turns = itertools.zip_longest(*(family[-1:] + family[:-1] for family in by_method(entries).values()))
     chosen = [entry for turn in turns for entry in turn if entry is not None][:_MOST_LINES]
     return [entry for entry in entries if entry in chosen]
 
 
 def _tradeoff(study: Study) -> Chart | None:
-    utility, scale = ("auc", 100) if study.is_links else ("accuracy", 1)
-    gaps = ("dp_gap", "fnr_gap+tnr_gap", "rank_dp_gap") if study.is_links else ("sp_gap", "eo_gap", "oae_gap")
+    utility = next(key for key in _TRADEOFFS if key in study.metric_names)
+    gaps, scale = _TRADEOFFS[utility], 100 if study.in_percent else 1
     if all(np.isnan(entry.values(gap)).all() for entry in study.entries for gap in gaps):
         return None
     figure, panels = plots.panels(len(gaps))
@@ -51,10 +53,8 @@ def _tradeoff(study: Study) -> Chart | None:
         plots.draw_tradeoff(axes, plots.series_of(study.entries), gap, utility, scale)
     plots.add_legend(figure)
     plots.thin_labels(figure)
-    caption = (
-        "Up and to the left is better. Marks are means, faint dots are splits, and numbers are the knob."
-    )
-    if study.is_links:
+    caption = "Up and left is better. Marks are means, faint dots are splits, and numbers are the knob."
+    if "dp_gap" in gaps:
         caption += " Merely scaling the logits down shrinks dp_gap, and leaves the other two as they are."
     return Chart("tradeoff", "Utility against fairness", caption, figure)
 
@@ -100,7 +100,7 @@ def _scores(study: Study, entries: Sequence[Entry]) -> Chart | None:
     levels = np.linspace(0, 1, 201)
     for axes, (entry, split) in zip(panels, splits.items(), strict=True):
         kinds = zip(
-            ("intra", "inter"), pair_kinds(study.graph["groups"], split.pairs), plots.COLOURS, strict=False
+            ("intra", "inter"), pair_kinds(study.graph.groups, split.pairs), plots.COLOURS, strict=False
         )
         truths = (("true links", split.labels, "-"), ("non-links", ~split.labels, "--"))
         for (kind, of_kind, colour), (truth, of_truth, dashes) in itertools.product(kinds, truths):

@@ -6,20 +6,20 @@ import numpy as np
 from scipy import special
 
 from fairadj_jax.data.records import pair_keys, pair_kinds
-from fairadj_jax.errors import InputError, notice
+from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import Table, read_table
 from fairadj_jax.metrics.dyadic import link_metrics
-from fairadj_jax.report.entries import Entry, ScoredPairs, Study
+from fairadj_jax.report.entries import Entry, HeldOutScores, Study
 
 _COLUMNS = ("source", "target", "score")
 
 
 def outside_entry(study: Study, reference: Entry, name: str, path: Path) -> Entry:
     """`path` is a file with a `split` column, a file for split 0, or a folder with a file for each split."""
-    if not study.is_links:
-        raise InputError("--scores takes link scores. For a classifier, use fairadj audit --predictions.")
+    if "dp_gap" not in study.metric_names:
+        raise InputError(f"{option('scores')} takes link scores. Audit a classifier's predictions instead.")
     if any(entry.label == name for entry in study.entries):
-        raise InputError(f"The report already has a method called {name}. Write --scores=OTHER_NAME={path}.")
+        raise InputError(f"The report already has a method called {name}. Give {path} another name.")
     tables = _tables_by_split(path)
     if spare := sorted(tables.keys() - reference.metrics.keys()):
         if len(spare) == len(tables):
@@ -32,7 +32,7 @@ def outside_entry(study: Study, reference: Entry, name: str, path: Path) -> Entr
         notice(f"{path}: the scores leave [0, 1], so they are taken as logits. This affects the mean gaps.")
         scored = {index: s._replace(scores=special.expit(s.scores)) for index, s in scored.items()}
     metrics = {
-        index: link_metrics(split.labels, split.scores, *pair_kinds(study.graph["groups"], split.pairs))
+        index: link_metrics(split.labels, split.scores, *pair_kinds(study.graph.groups, split.pairs))
         for index, split in scored.items()
     }
     return Entry(name, {}, (), metrics, outside=scored, label=name)
@@ -46,8 +46,7 @@ def _tables_by_split(path: Path) -> dict[int, Table]:
     if column is None:
         return {0: table}
     splits = table.numbers(column)
-    for row in np.flatnonzero(splits != splits.round()):
-        raise InputError(f"{table.where(row)}: {table.cell(column, row)} is not the number of a split.")
+    table.refuse(column, splits != splits.round(), "is not the number of a split")
     return {int(index): table.take(splits == index) for index in np.unique(splits)}
 
 
@@ -58,13 +57,11 @@ def _files_by_split(folder: Path) -> dict[int, Path]:
         if number.isdecimal() and found.setdefault(int(number), file) != file:
             raise InputError(f"{found[int(number)]} and {file} are both for split {int(number)}. Keep one.")
     if not found:
-        raise InputError(
-            f"{folder} holds neither split_000.csv nor split_000/test_scores.csv, nor later ones."
-        )
+        raise InputError(f"{folder} holds neither split_000.csv nor split_000/test_scores.csv, nor others.")
     return found
 
 
-def _matched(study: Study, reference: Entry, index: int, table: Table) -> ScoredPairs:
+def _matched(study: Study, reference: Entry, index: int, table: Table) -> HeldOutScores:
     """The reference's pairs and labels with the table's scores, whatever its order and direction."""
     held = study.scored_pairs(reference, index)
     if held is None:
@@ -75,7 +72,7 @@ def _matched(study: Study, reference: Entry, index: int, table: Table) -> Scored
     )
     if score in ends:
         raise InputError(f"{table.name} needs three columns: source, target and score.")
-    node_ids = study.graph["node_ids"]
+    node_ids = study.graph.node_ids
     keys, wanted = (
         pair_keys(pairs, len(node_ids)) for pairs in (study.nodes.locate(table, ends)[1], held.pairs)
     )
@@ -87,10 +84,8 @@ def _matched(study: Study, reference: Entry, index: int, table: Table) -> Scored
             f"({source!r}, {target!r}). Export them with fairadj split, with the run's config and seed."
         )
     distinct, position, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    if len(distinct) > len(wanted):
-        notice(
-            f"{table.name}: ignored {len(distinct) - len(wanted):,} pair(s) that split {index} does not test."
-        )
+    if spare := len(distinct) - len(wanted):
+        notice(f"{table.name}: ignored {spare:,} pair(s) that split {index} does not test.")
     if len(distinct) < len(keys):
         notice(f"{table.name}: {np.sum(counts > 1):,} pair(s) have several rows, whose scores are averaged.")
     scores = np.bincount(position, weights=table.numbers(score)) / counts

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fairadj_jax.report.entries import Entry, describe, differing_keys, shown_value
+from fairadj_jax.report.entries import Entry, by_method, describe, differing_keys, shown_value
 from fairadj_jax.report.markup import one_line
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two of Tol's.
@@ -80,8 +80,7 @@ def render(figure: Figure, kind: str, dpi: int = 150) -> bytes:
 def series_of(entries: Sequence[Entry]) -> dict[str, tuple[str | None, list[Entry]]]:
     """Entries as named lines: those of one method that differ in one number alone, which is its knob."""
     series: dict[str, tuple[str | None, list[Entry]]] = {}
-    for method in dict.fromkeys(entry.method for entry in entries):
-        family = [entry for entry in entries if entry.method == method]
+    for method, family in by_method(entries).items():
         keys = differing_keys(family)
         levels = {key: {entry.settings.get(key) for entry in family} - {None} for key in keys}
         numeric = [key for key in keys if all(type(value) in (int, float) for value in levels[key])]

@@ -1,19 +1,17 @@
 """A study's tables: each method's metrics, and its paired differences from a reference."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fairadj_jax.metrics.paired import Difference, mean_overlap, paired_difference
 from fairadj_jax.report.entries import Entry, Study
 from fairadj_jax.report.markup import TextTable
+from fairadj_jax.report.numbers import mean_cell, number
 
-UNDEFINED = "–"
 
-
-@dataclasses.dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     """An entry minus the reference, on the splits where both held out the very same items."""
 
     entry: Entry
@@ -43,46 +41,28 @@ def compare(study: Study, reference: Entry, entries: Sequence[Entry]) -> list[Co
 def metrics_table(study: Study) -> TextTable:
     rows = [
         [entry.label, str(len(entry.metrics))]
-        + [mean_cell(*entry.summary(key), len(entry.metrics), study.is_links) for key in study.metric_names]
+        + [mean_cell(*entry.summary(key), len(entry.metrics), study.in_percent) for key in study.metric_names]
         for entry in study.entries
     ]
-    caption = f"{study.title}: mean ± standard deviation over splits, {basis(study)}."
+    caption = f"{study.title}: mean ± standard deviation over splits, {study.basis}."
     return TextTable("metrics", caption, ["method", "splits", *study.metric_names], rows)
 
 
 def differences_table(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> TextTable:
     rows = [
         [comparison.entry.label, str(comparison.num_splits)]
-        + [difference_cell(difference, study.is_links) for difference in comparison.differences.values()]
+        + [difference_cell(difference, study.in_percent) for difference in comparison.differences.values()]
         for comparison in comparisons
     ]
     caption = (
-        f"{study.title}: each method minus {reference.label} on the same splits, {basis(study)}, with a 95% "
+        f"{study.title}: each method minus {reference.label} on the same splits, {study.basis}, with a 95% "
         "interval that allows for the splits' overlap. † marks one that excludes 0; none is adjusted for "
         "the number of comparisons."
     )
     return TextTable("differences", caption, ["method", "splits", *study.metric_names], rows)
 
 
-def mean_cell(mean: float, std: float, num_splits: int, percent: bool = True) -> str:
-    if np.isnan(mean) or num_splits < 2:
-        return number(mean, percent)
-    return f"{number(mean, percent)} ± {number(std, percent)}"
-
-
 def difference_cell(difference: Difference, percent: bool = True) -> str:
-    mean, low, high = (number(value, percent, sign="+") for value in difference)
-    if np.isnan(difference.low):
-        return mean
-    return f"{mean} ({low}, {high})" + ("†" if difference.low > 0 or difference.high < 0 else "")
-
-
-def number(value: float, percent: bool = True, sign: str = "") -> str:
-    if np.isnan(value):
-        return UNDEFINED
-    return (f"{100 * value:{sign}.2f}" if percent else f"{value:{sign}.3f}").replace("-", "−")
-
-
-def basis(study: Study) -> str:
-    held_out = "validation" if study.on_validation else "test"
-    return f"×100, on {held_out} pairs" if study.is_links else f"on {held_out} users"
+    mean, low, high = (number(value, percent, signed=True).replace("-", "−") for value in difference)
+    excludes_zero = difference.low > 0 or difference.high < 0
+    return mean if np.isnan(difference.low) else f"{mean} ({low}, {high})" + "†" * int(excludes_zero)

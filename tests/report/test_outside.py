@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
-from fairadj_jax import report
 from fairadj_jax.cli import main
+from fairadj_jax.report import study_page
 
 SPLITS = ["--config=demo", "--config.num_splits=2"]
 
@@ -26,7 +26,7 @@ def ours(run):
 
 @pytest.fixture
 def join(fairadj, run, monkeypatch):
-    monkeypatch.setattr(report, "charts_of", lambda study: [])
+    monkeypatch.setattr(study_page, "charts_of", lambda study: [])
 
     def with_scores(scores):
         if isinstance(scores, pd.DataFrame):

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairadj_jax import report
 from fairadj_jax.cli import main
-from fairadj_jax.report import measures, plots
+from fairadj_jax.report import measures, plots, study_page
 from fairadj_jax.report.entries import Entry, read_studies
 from fairadj_jax.report.markup import TextTable
 
@@ -26,7 +25,7 @@ def swept(tmp_path_factory):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr(report, "charts_of", lambda study: [])
+    monkeypatch.setattr(study_page, "charts_of", lambda study: [])
 
 
 def test_the_whole_report_is_self_contained_and_keeps_names_as_text(fairadj, swept):
@@ -60,7 +59,7 @@ def test_tables_hold_the_runs_own_figures(fairadj, swept, no_figures):
 
 def test_weight_shares_equal_a_sum_over_the_saved_entries(swept):
     (study,), _ = read_studies([swept / "fair.steps=2"])
-    groups, inter = study.graph["groups"], []
+    groups, inter = study.graph.groups, []
     for path in swept.glob("fair.steps=2/split_*/model.npz"):
         with np.load(path) as model:
             inter.append(model["weights"][groups[model["rows"]] != groups[model["cols"]]].sum() / len(groups))
