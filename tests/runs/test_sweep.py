@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 
 from fairadj_jax import alternate
+from fairadj_jax.cli.sweep import grid_from_flags
 from fairadj_jax.errors import InputError
 from fairadj_jax.links.methods import METHODS, adamic_adar
 from fairadj_jax.runs import experiment
-from fairadj_jax.runs.grid import grid_from_flags, plan_sweep, read_sweep_file
+from fairadj_jax.runs.grid import plan_sweep, read_sweep_file
 
 QUICK = ("sweep", "--config=demo", "--config.method=adamic_adar", "--workdir=out")
 
