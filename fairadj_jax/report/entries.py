@@ -13,11 +13,11 @@ from fairadj_jax.config import flatten, result_settings
 from fairadj_jax.data.records import Graph, pair_keys
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io.ids import NodeIndex
-from fairadj_jax.io.tables import Table, read_table
 from fairadj_jax.metrics.table import in_percent
 from fairadj_jax.runs.folder import RunFolder, summarise
 from fairadj_jax.runs.grid import as_cell
 from fairadj_jax.runs.sweep_folder import Point, SweepFolder
+from fairadj_jax.runs.tasks import task_of
 
 _TARGET_KEYS = ("task", "evaluate_on", "data.label", "data.positive", "data.unknown_labels")
 
@@ -54,10 +54,6 @@ class Entry:
         summary = summarise([{metric: value} for value in self.values(metric)])
         return summary["mean"][metric], summary["std"][metric]
 
-    def table(self, index: int, name: str) -> Table | None:
-        path = self.run and self.run.split_path(index) / name
-        return read_table(path, header=True, exact=True) if path and path.is_file() else None
-
 
 @dataclasses.dataclass(eq=False)
 class Study:
@@ -68,17 +64,14 @@ class Study:
     entries: list[Entry]
 
     @property
-    def evaluated_on(self) -> str:
-        return self.entries[0].settings["evaluate_on"]
-
-    @property
     def in_percent(self) -> bool:
         return in_percent(self.metric_names)
 
     @property
     def basis(self) -> str:
         """The unit of the figures and what they were measured on, for a caption."""
-        return f"×100, on {self.evaluated_on} pairs" if self.in_percent else f"on {self.evaluated_on} users"
+        settings = self.entries[0].settings
+        return "×100, " * self.in_percent + f"on {settings['evaluate_on']} {task_of(settings).held_out}"
 
     @property
     def metric_names(self) -> list[str]:
@@ -92,19 +85,18 @@ class Study:
         """A link method's held-out pairs and their scores; None if it was trained on every edge."""
         if entry.run is None:
             return entry.outside[index]
-        if np.isnan(entry.values("auc", [index])[0]) or not (table := entry.table(index, "test_scores.csv")):
+        if np.isnan(entry.values("auc", [index])[0]) or not (table := entry.run.table(index, "test_scores")):
             return None
         _, pairs = self.nodes.locate(table, ("source", "target"))
         return HeldOutScores(pairs, table.labels("label"), table.numbers("score"))
 
     def held_out(self, entry: Entry, index: int) -> np.ndarray:
         """The sorted edges or users that a split was evaluated on."""
-        if table := entry.table(index, "test_predictions.csv"):
+        if table := entry.run and entry.run.table(index, "test_predictions"):
             return np.sort(table.text("id").astype(str))
         scored = self.scored_pairs(entry, index)
-        return (
-            np.sort(pair_keys(scored.pairs[scored.labels], self.graph.num_nodes)) if scored else np.zeros(0)
-        )
+        links = scored.pairs[scored.labels] if scored else np.zeros((0, 2), int)
+        return np.sort(pair_keys(links, self.graph.num_nodes))
 
 
 def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
@@ -124,8 +116,6 @@ def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
     if not studies:
         raise InputError(f"{', '.join(map(str, paths))}: nothing to report, as no split has finished.")
     _name_studies(list(studies.values()))
-    for study in studies.values():
-        _label_entries(study.entries)
     return list(studies.values()), remarks
 
 
@@ -173,7 +163,7 @@ def _entry(point: Point, finished: list[int]) -> Entry:
 def _data_identity(entry: Entry, graph: Graph) -> tuple:
     """The same for runs that are judged on the same links, or on the same labels of the same users."""
     digest = hashlib.sha256(repr(graph.node_ids.tolist()).encode())
-    digest.update(np.concatenate([graph.groups, graph.edges.ravel()], dtype=np.int64))
+    digest.update(np.concatenate([graph.groups, graph.edges.ravel()], dtype=np.int64).data)
     return digest.digest(), graph.group_names, *map(entry.settings.get, _TARGET_KEYS)
 
 
@@ -185,6 +175,7 @@ def _name_studies(studies: list[Study]) -> None:
         study.title = ", ".join([preset, *describe(first, keys)])
     for study, title in zip(studies, _numbered([study.title for study in studies]), strict=True):
         study.title = title
+        _label_entries(study.entries)
 
 
 def _label_entries(entries: list[Entry]) -> None:

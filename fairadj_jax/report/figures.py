@@ -99,9 +99,8 @@ def _scores(study: Study, entries: Sequence[Entry]) -> Chart | None:
     figure, panels = plots.panels(len(splits), height=2.7)
     levels = np.linspace(0, 1, 201)
     for axes, (entry, split) in zip(panels, splits.items(), strict=True):
-        kinds = zip(
-            ("intra", "inter"), pair_kinds(study.graph.groups, split.pairs), plots.COLOURS, strict=False
-        )
+        intra, inter = pair_kinds(study.graph.groups, split.pairs)
+        kinds = (("intra", intra, plots.COLOURS[0]), ("inter", inter, plots.COLOURS[1]))
         truths = (("true links", split.labels, "-"), ("non-links", ~split.labels, "--"))
         for (kind, of_kind, colour), (truth, of_truth, dashes) in itertools.product(kinds, truths):
             if (scores := split.scores[of_kind & of_truth]).size:

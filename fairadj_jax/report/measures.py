@@ -55,8 +55,7 @@ def weight_shares(study: Study, entry: Entry) -> np.ndarray | None:
 
 def training_curves(entry: Entry) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The steps and values of each curve of the first split."""
-    table = entry.table(min(entry.metrics), "history.csv")
-    if table is None:
+    if entry.run is None or (table := entry.run.table(min(entry.metrics), "history")) is None:
         return {}
     steps, *columns = (column for column in table.columns if column != "phase")
     return {column: (table.numbers(steps), table.try_numbers(column)) for column in columns}

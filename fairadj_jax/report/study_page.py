@@ -49,16 +49,16 @@ def write_report(
         raise InputError(f"{option('against')}: no method is {against}. Choose from: {'; '.join(labels)}.")
 
     with plots.house_style():
-        sections = [
-            _write_section(study, prefix, against, out)
-            for study, prefix in zip(studies, _prefixes(studies), strict=True)
-        ]
+        sections = [_write_section(*named, against, out) for named in _prefixes(studies).items()]
     title = f"Report on {studies[0].title}" if len(studies) == 1 else f"Report on {len(studies)} data sets"
-
-    def image(name: str) -> str:
-        return base64.b64encode((out / "figures" / f"{name}.png").read_bytes()).decode()
-
-    values = {"title": title, "remarks": remarks, "sections": sections, "image": image, "text": markdown_text}
+    images = {path.stem: base64.b64encode(path.read_bytes()).decode() for path in out.glob("figures/*.png")}
+    values = {
+        "title": title,
+        "remarks": remarks,
+        "sections": sections,
+        "images": images,
+        "text": markdown_text,
+    }
     for name in ("report.md", "report.html"):
         pages.write_page(out / name, name, **values)
     return sections
@@ -94,7 +94,7 @@ def _named(study: Study, name: str | None) -> Entry | None:
 def _remarks(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> list[str]:
     remarks = []
     tuned = [name for name, runs in by_method(study.entries).items() if {*differing_keys(runs)} - _SPLIT_KEYS]
-    if tuned and study.evaluated_on == "test":
+    if tuned and study.entries[0].settings["evaluate_on"] == "test":
         remarks.append(
             f"Several settings of {', '.join(tuned)} are scored on the test set, so the best of them looks "
             "better than it is. To choose one, sweep with evaluate_on=validation."
@@ -124,11 +124,7 @@ def _write_differences(path: Path, reference: Entry, comparisons: Sequence[Compa
     write_csv(path, {name: [row[column] for row in rows] for column, name in enumerate(names)})
 
 
-def _prefixes(studies: Sequence[Study]) -> list[str]:
-    if len(studies) == 1:
-        return [""]
+def _prefixes(studies: Sequence[Study]) -> dict[Study, str]:
     slugs = [re.sub(r"[^a-z0-9_]+", "-", study.title.lower())[:60].strip("-") for study in studies]
-    return [
-        f"{slug}-" if slug and slugs.count(slug) == 1 else f"{slug}_{number}-"
-        for number, slug in enumerate(slugs, start=1)
-    ]
+    unique = [slug if slug and slugs.count(slug) == 1 else f"{slug}_{n}" for n, slug in enumerate(slugs, 1)]
+    return {study: f"{slug}-" * (len(studies) > 1) for study, slug in zip(studies, unique, strict=True)}

@@ -64,5 +64,5 @@ def differences_table(study: Study, reference: Entry, comparisons: Sequence[Comp
 
 def difference_cell(difference: Difference, percent: bool = True) -> str:
     mean, low, high = (number(value, percent, signed=True).replace("-", "−") for value in difference)
-    excludes_zero = difference.low > 0 or difference.high < 0
-    return mean if np.isnan(difference.low) else f"{mean} ({low}, {high})" + "†" * int(excludes_zero)
+    mark = "†" if difference.low > 0 or difference.high < 0 else ""
+    return mean if np.isnan(difference.low) else f"{mean} ({low}, {high}){mark}"
