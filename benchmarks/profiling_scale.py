@@ -16,7 +16,7 @@ from scipy import optimize
 from benchmarks.measure import in_new_process, peak_gigabytes, timed
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.io.users.own import read_users
-from fairadj_jax.profiling.coclick import user_links
+from fairadj_jax.profiling.methods.catgcn import user_links
 from fairadj_jax.profiling.task import ProfilingTask
 from fairadj_jax.training.trial import Trial
 

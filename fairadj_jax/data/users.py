@@ -81,9 +81,12 @@ class Supervision:
         """[N] the labels of the `validation` users, or of all the `labelled` ones."""
         return self.validation if part == "validation" else np.maximum(self.train, self.validation)
 
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.train[self.train != UNKNOWN_LABEL], minlength=self.num_classes)
+
     def class_weights(self, kind: str) -> np.ndarray:
         """[C] ones, or for `balanced` N/(C·N_c) among the training users."""
-        counts = np.bincount(self.train[self.train != UNKNOWN_LABEL], minlength=self.num_classes)
+        counts = self.class_counts()
         balanced = counts.sum() / (self.num_classes * np.maximum(counts, 1))
         return balanced if kind == "balanced" else np.ones(self.num_classes)
 

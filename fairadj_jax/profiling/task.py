@@ -1,10 +1,9 @@
 """One split of user profiling: fit a classifier without the groups, debias it, and score held-out users."""
 
 import dataclasses
-import json
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from ml_collections import FrozenConfigDict
@@ -15,14 +14,11 @@ from fairadj_jax.data.users import UNKNOWN_LABEL, Supervision, Users, split_user
 from fairadj_jax.datasets.users import load_users
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.metrics.group import group_metrics
-from fairadj_jax.profiling.baselines import BASELINES
-from fairadj_jax.profiling.fitted import Classified
+from fairadj_jax.profiling.method import Classified
+from fairadj_jax.profiling.methods import METHODS
 from fairadj_jax.profiling.settings import SCHEMA
 from fairadj_jax.profiling.thresholds import apply_offsets, fit_offsets
 from fairadj_jax.training.trial import Trial
-
-if TYPE_CHECKING:
-    from fairadj_jax.profiling.networks import Network
 
 _FEW_VALIDATION_USERS = 30
 
@@ -61,18 +57,16 @@ class ProfilingOutcome:
     def arrays(self) -> dict[str, Any]:
         users, fitted = self.users, self.fitted
         arrays = {"node_ids": users.ids, "class_names": users.class_names, "logits": fitted.logits}
-        parameters = {
-            f"parameters/{key.replace('.', '/')}": a for key, a in flatten(fitted.parameters).items()
-        }
+        parameters = {f"parameters/{k.replace('.', '/')}": a for k, a in flatten(fitted.parameters).items()}
         return arrays | parameters | dict(fitted.debiasing)
 
 
 @dataclasses.dataclass(eq=False)
 class _Model:
-    """A classifier's settings, its network if it has one, and its undebiased fit on each split."""
+    """A classifier's settings, what it prepared for them, and its undebiased fit on each split."""
 
-    settings: str
-    network: "Network | None"
+    settings: Values
+    prepared: Any
     fits: dict[tuple[int, int], Classified] = dataclasses.field(default_factory=dict)
 
 
@@ -104,9 +98,7 @@ class ProfilingTask:
         behaviour = users.behaviour
 
         def sizes(codes: np.ndarray, names: tuple[str, ...]) -> dict[str, int]:
-            return dict(
-                zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True)
-            )
+            return {name: int(np.sum(codes == code)) for code, name in enumerate(names)}
 
         return {
             "name": users.name,
@@ -142,43 +134,32 @@ class ProfilingTask:
         tuning = config.evaluate_on == "validation"
         supervision, tested = split_users(self.users, *fractions, config.seed, index, tuning)
         model = self._model(config)
-        _refuse_nothing_to_weigh(config, model.network)
-        if (index, trial.seed) not in model.fits:
-            model.fits[index, trial.seed] = self._fit(model.network, supervision, config, trial)
-        fitted = model.fits[index, trial.seed]
+        if config.fair.method == "weights" and not getattr(model.prepared, "aggregates", False):
+            raise InputError(
+                f"fair.method=weights learns how users weigh their neighbours, and with these settings "
+                f"{config.method} has none to weigh. Use fair.method=thresholds."
+            )
+        fit, key = METHODS[config.method].fit, (index, trial.seed)
+        if key not in model.fits:
+            model.fits[key] = fit(model.prepared, supervision, config, trial.stage("training"))
+        fitted = model.fits[key]
         if config.fair.method != "none":
-            fitted = self._debias(model.network, fitted, supervision, config, trial)
+            fitted = self._debias(model.prepared, fitted, supervision, config, trial)
         return ProfilingOutcome(self.users, tested, fitted)
 
     def _model(self, config: FrozenConfigDict) -> _Model:
-        own = {
-            k: v for k, v in SCHEMA.identity(flatten(config)).items() if not k.startswith(("fair.", "rounds"))
-        }
-        settings = json.dumps(own, sort_keys=True)
+        identity = SCHEMA.identity(flatten(config))
+        settings = {key: value for key, value in identity.items() if not key.startswith(("fair.", "rounds"))}
         with self._lock:
             if self._latest is None or self._latest.settings != settings:
-                self._latest = network = None  # Two large graphs are never held at once.
-                if config.method not in BASELINES:
-                    from fairadj_jax.profiling.networks import NETWORKS
-
-                    network = NETWORKS[config.method](
-                        self.users.behaviour, len(self.users.class_names), config
-                    )
-                self._latest = _Model(settings, network)
+                self._latest = None  # Two large graphs are never held at once.
+                prepare, users = METHODS[config.method].prepare, self.users
+                self._latest = _Model(settings, prepare(users.behaviour, len(users.class_names), config))
             return self._latest
-
-    def _fit(
-        self, network: "Network | None", supervision: Supervision, config: FrozenConfigDict, trial: Trial
-    ) -> Classified:
-        if network is None:
-            return BASELINES[config.method](self.users.behaviour, supervision, config)
-        from fairadj_jax.profiling.fit import fit_network
-
-        return fit_network(network, supervision, config, trial.stage("training"))
 
     def _debias(
         self,
-        network: "Network | None",
+        network: Any,
         fitted: Classified,
         supervision: Supervision,
         config: FrozenConfigDict,
@@ -193,20 +174,10 @@ class ProfilingTask:
                 f"Group {names[sizes.argmin()]!r} has {sizes.min()} {fair.fit_on} user(s), so its "
                 "debiasing is mostly noise. Raise data.validation_fraction, or merge groups."
             )
-        if network is not None and fair.method == "weights":
-            from fairadj_jax.profiling.fit import learn_weights
-
-            return learn_weights(network, fitted, supervision, groups, config, trial.stage("debiasing"))
+        if fair.method == "weights":
+            return network.learn_weights(fitted, supervision, groups, config, trial.stage("debiasing"))
         offsets = fit_offsets(
             fitted.logits[known], labels[known], groups[known], len(names), fair.gap, fair.strength
         )
         logits = apply_offsets(fitted.logits, groups, offsets)
         return dataclasses.replace(fitted, logits=logits, debiasing={"offsets": offsets})
-
-
-def _refuse_nothing_to_weigh(config: FrozenConfigDict, network: "Network | None") -> None:
-    if config.fair.method == "weights" and (network is None or not network.aggregates):
-        raise InputError(
-            f"fair.method=weights learns how users weigh their neighbours, and with these settings "
-            f"{config.method} has none to weigh. Use fair.method=thresholds."
-        )

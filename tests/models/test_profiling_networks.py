@@ -15,7 +15,7 @@ from fairadj_jax.data.users import Behaviour, incidence
 from fairadj_jax.models.dropout import Dropout
 from fairadj_jax.models.rhgn import attend
 from fairadj_jax.ops.graph import Layout
-from fairadj_jax.profiling.networks import NETWORKS
+from fairadj_jax.profiling.methods import METHODS
 
 USERS, ITEMS, VALUES, CLASSES = 9, 6, 7, 3
 
@@ -35,7 +35,7 @@ def behaviour():
 def forward(behaviour, overrides):
     """The inputs, parameters far from their first values, and the logits."""
     config = resolve(load_config("profiling_custom", overrides))
-    network = NETWORKS[config.method](behaviour, CLASSES, config)
+    network = METHODS[config.method].prepare(behaviour, CLASSES, config)
     rng = np.random.default_rng(1)
     graph = network.draw_graph(rng)
     shapes = jax.eval_shape(network.model.init, jax.random.PRNGKey(0), graph, network.weights)

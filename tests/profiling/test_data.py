@@ -12,7 +12,7 @@ from fairadj_jax.data.users import split_users
 from fairadj_jax.datasets.users import load_users
 from fairadj_jax.errors import InputError
 from fairadj_jax.io.tables import read_chunks
-from fairadj_jax.profiling import coclick
+from fairadj_jax.profiling.methods import catgcn
 
 
 def load(overrides, preset="custom"):
@@ -212,23 +212,23 @@ def test_links_join_users_who_share_an_item_under_the_cap(tmp_path, tables, capl
     behaviour = load(write_shop(tmp_path, tables) | {"data.features": "city"}).behaviour
     clicks = behaviour.relations["click"].toarray()
     capped = clicks[:, clicks.sum(axis=0) <= 6]
-    links = coclick.user_links(behaviour, None, max_item_users=6)
+    links = catgcn.user_links(behaviour, None, max_item_users=6)
     np.testing.assert_array_equal(links.toarray(), capped @ capped.T | np.eye(len(clicks), dtype=bool))
     assert links.has_canonical_format
     assert f"{np.sum(clicks.sum(axis=0) > 6)} item(s) have more than" in caplog.text
     with pytest.raises(InputError, match="the relations are 'click', 'city', 'edges'"):
-        coclick.user_links(behaviour, ["clicks"], 6)
-    monkeypatch.setattr(coclick, "MAX_PAIRS", 10)
+        catgcn.user_links(behaviour, ["clicks"], 6)
+    monkeypatch.setattr(catgcn, "MAX_PAIRS", 10)
     with pytest.raises(InputError, match=r"Lower catgcn\.max_item_users"):
-        coclick.user_links(behaviour, None, 6)
+        catgcn.user_links(behaviour, None, 6)
 
 
 @pytest.mark.parametrize("count", [2, 10])
 def test_fields_are_as_many_of_a_users_categories_as_fit(tmp_path, tables, count):
     behaviour = load(write_shop(tmp_path, tables)).behaviour
-    fields = coclick.draw_fields(behaviour, count, np.random.default_rng(0))
+    fields = catgcn.draw_fields(behaviour, count, np.random.default_rng(0))
     for drawn, items in zip(fields, behaviour.relations["click"].toarray(), strict=True):
         own = set(behaviour.attributes[items, 0])
         assert set(drawn) <= own
         assert len(set(drawn)) == min(count, len(own))
-    assert (fields != coclick.draw_fields(behaviour, count, np.random.default_rng(1))).any()
+    assert (fields != catgcn.draw_fields(behaviour, count, np.random.default_rng(1))).any()

@@ -13,7 +13,7 @@ from sklearn import metrics
 from fairadj_jax import alternate
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.users import split_users
-from fairadj_jax.profiling import fit
+from fairadj_jax.profiling.network import Network
 from fairadj_jax.profiling.objective import Classification, cross_entropy
 from fairadj_jax.profiling.task import ProfilingTask
 from fairadj_jax.runs import experiment
@@ -119,8 +119,8 @@ def test_an_interrupted_split_resumes_to_the_same_result(run, tmp_path):
 
 
 def test_a_task_trains_once_for_every_way_to_debias_and_again_for_another_model(run, users, monkeypatch):
-    calls, fit_network, task = [], fit.fit_network, ProfilingTask(users)
-    monkeypatch.setattr(fit, "fit_network", lambda *args: calls.append(1) or fit_network(*args))
+    calls, fit_network, task = [], Network.fit, ProfilingTask(users)
+    monkeypatch.setattr(Network, "fit", lambda *args: calls.append(1) or fit_network(*args))
     run({}, task), run({"fair.method": "thresholds", "fair.gap": "eo_gap"}, task)
     assert len(calls) == 1
     run({"catgcn.l2": 0.01}, task)

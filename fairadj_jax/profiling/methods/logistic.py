@@ -1,0 +1,36 @@
+"""Logistic regression without a graph, on a 0/1 feature for each profile value and item attribute."""
+
+import numpy as np
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.data.users import UNKNOWN_LABEL, Behaviour, Supervision
+from fairadj_jax.profiling.method import Classified, ProfilingMethod, logits_of
+from fairadj_jax.profiling.methods.shared import CLASS_WEIGHTS
+
+_INVERSE_PENALTIES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+def fit(behaviour: Behaviour, supervision: Supervision, config: FrozenConfigDict, _: object) -> Classified:
+    from sklearn.linear_model import LogisticRegression
+
+    features = behaviour.values_of_users().astype(np.float64)
+    train, validation = supervision.train != UNKNOWN_LABEL, supervision.validation != UNKNOWN_LABEL
+    class_weights = supervision.class_weights(config.utility.class_weights)
+
+    def fit_with(inverse_penalty: float) -> Classified:
+        labels = supervision.train[train]
+        model = LogisticRegression(C=inverse_penalty, max_iter=1000)
+        model.fit(features[train], labels, class_weights[labels])
+        probabilities = np.zeros((behaviour.num_users, supervision.num_classes))
+        probabilities[:, model.classes_] = model.predict_proba(features)
+        parameters = {"kernel": model.coef_.T, "bias": model.intercept_}
+        return Classified(logits_of(probabilities), parameters, facts={"inverse_penalty": inverse_penalty})
+
+    def validation_loss(fitted: Classified) -> float:
+        labels = supervision.validation[validation]
+        return -float(class_weights[labels] @ fitted.logits[validation, labels])
+
+    return min(map(fit_with, _INVERSE_PENALTIES), key=validation_loss)
+
+
+METHOD = ProfilingMethod(name="logistic", fit=fit, settings=CLASS_WEIGHTS)

@@ -1,0 +1,133 @@
+"""Training a network, and debiasing it by FairAdj's alternating scheme."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from ml_collections import FrozenConfigDict
+from scipy import sparse
+
+from fairadj_jax.alternate import State
+from fairadj_jax.data.adjacency import entry_rows
+from fairadj_jax.data.users import Supervision
+from fairadj_jax.models.catgcn import CatGCN, FieldGraph
+from fairadj_jax.models.rhgn import RHGN, TypedGraph
+from fairadj_jax.ops.graph import Layout
+from fairadj_jax.profiling.method import Classified
+from fairadj_jax.profiling.objective import Classification
+from fairadj_jax.profiling.soft_gaps import gap_target
+from fairadj_jax.training.loop import train
+from fairadj_jax.training.schedule import Schedule
+from fairadj_jax.training.trial import Trial
+
+# Adam starts afresh on a trained network, and its first steps are as large as its rate.
+_FINE_TUNING_RATE = 0.03
+
+_initial_params = jax.jit(lambda model, *inputs: model.init(*inputs), static_argnums=0)
+
+
+def _logits_and_parameters(objective: Classification, state: State) -> tuple[np.ndarray, Any]:
+    logits = jax.jit(Classification.logits)(objective, state.params, state.weights)
+    return np.asarray(logits, np.float64), jax.device_get(state.params["params"])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """What all the splits of a data set share.
+
+    Attributes:
+        draw_graph: the model's inputs, whose random parts follow the generator.
+        weights: the aggregation weights that debiasing may move. Each row sums to 1.
+        matrices: for each of those, the matrix that they lie on and its layout.
+        rates: the learning rate at each of so many steps.
+        l2: a penalty within the gradient, where `weight_decay` is AdamW's, outside it.
+    """
+
+    model: CatGCN | RHGN
+    draw_graph: Callable[[np.random.Generator], FieldGraph | TypedGraph]
+    weights: dict[str, Array]
+    matrices: Mapping[str, tuple[sparse.csr_array, Layout]]
+    rates: Callable[[int], np.ndarray]
+    l2: float = 0.0
+    weight_decay: float = 0.0
+    clip: float = np.inf
+
+    @property
+    def aggregates(self) -> bool:
+        """Whether any user's logits depend on how two or more neighbours are weighed."""
+        has_choice = any(np.diff(matrix.indptr).max() > 1 for matrix, _ in self.matrices.values())
+        return has_choice and getattr(self.model, "hops", 1) > 0
+
+    def fit(self, supervision: Supervision, config: FrozenConfigDict, trial: Trial) -> Classified:
+        objective = self._objective(supervision, config, trial.seed)
+        start = _initial_params(self.model, jax.random.PRNGKey(trial.seed), objective.graph, self.weights)
+        keeps_best = config.utility.keep == "best"
+        schedule = Schedule(
+            rounds=1,
+            utility_steps=len(objective.rates),
+            steps_between_checks=objective.batches,
+            keep_lowest="validation_loss" if keeps_best else None,
+            patience=config.utility.patience if keeps_best else None,
+        )
+        objective = objective.replace(start=start)
+        state, history = train(objective, self.weights, schedule, trial)
+        facts = {"epochs": len(history["step"]), "kept_epoch": int(state.step) // objective.batches}
+        return Classified(*_logits_and_parameters(objective, state), history, facts)
+
+    def learn_weights(
+        self,
+        fitted: Classified,
+        supervision: Supervision,
+        groups: np.ndarray,
+        config: FrozenConfigDict,
+        trial: Trial,
+    ) -> Classified:
+        """From a trained network, alternate steps on its parameters with steps on its aggregation weights."""
+        fair = config.fair
+        objective = self._objective(supervision, config, trial.seed)
+        labels, rate = supervision.labels_of(fair.fit_on), _FINE_TUNING_RATE * config.utility.learning_rate
+        objective = objective.replace(
+            start=jax.device_put({"params": fitted.parameters}),
+            rates=jax.device_put(np.full(1, rate, np.float32)),
+            target=gap_target(fitted.logits, labels, groups, fair.gap, fair.strength),
+            step_size=fair.step_size,
+        )
+        # Polyak's steps can overshoot a gap that is nearly closed, so the best of them is kept.
+        schedule = Schedule(
+            config.rounds, fair.utility_steps, fair.steps, steps_between_checks=1, keep_lowest="excess"
+        )
+        state, history = train(objective, self.weights, schedule, trial)
+
+        arrays: dict[str, np.ndarray] = {}
+        moved = total = 0.0
+        for name, (matrix, layout) in self.matrices.items():
+            before, after = layout.collect(self.weights[name]), layout.collect(state.weights[name])
+            entries = {"rows": entry_rows(matrix).astype(np.int32), "cols": matrix.indices, "weights": after}
+            arrays |= {f"aggregation/{name}/{part}": values for part, values in entries.items()}
+            moved, total = moved + np.abs(after - before).sum() / 2, total + before.sum()
+        facts = {**fitted.facts, "weight_moved": float(moved / total)}
+        learned = _logits_and_parameters(objective.replace(target=None), state)
+        return Classified(*learned, fitted.history, facts, arrays, history)
+
+    def _objective(self, supervision: Supervision, config: FrozenConfigDict, seed: int) -> Classification:
+        num_train = supervision.class_counts().sum()
+        batches = math.ceil(num_train / (config.utility.batch_size or num_train))
+        class_weights = supervision.class_weights(config.utility.class_weights)
+        rates = self.rates(config.utility.steps * batches)
+        return Classification(
+            model=self.model,
+            graph=self.draw_graph(np.random.default_rng(seed)),
+            start=None,
+            train=jax.device_put(supervision.train),
+            validation=jax.device_put(supervision.validation),
+            class_weights=jax.device_put(class_weights.astype(np.float32)),
+            rates=jax.device_put(rates.astype(np.float32)),
+            l2=self.l2,
+            weight_decay=self.weight_decay,
+            clip=self.clip,
+            batches=batches,
+        )
