@@ -16,7 +16,8 @@ class Split:
     """A graph to train on, and the pairs held out of it.
 
     Attributes:
-        pairs: [P, 2] int32, smaller end first, shuffled so that their order says nothing of their labels.
+        pairs: [P, 2] int32, with their ends ordered as the graph's edges have them, and shuffled so that
+            their order says nothing of their labels.
         labels: [P] true for the held-out edges, which are half of the pairs.
     """
 
@@ -43,11 +44,11 @@ def hold_out_validation(train: Graph, fraction: float, seed: int) -> Split:
 
 def uniform_non_edges(graph: Graph, count: int, seed: int) -> np.ndarray:
     """[count, 2] pairs to train on, drawn with replacement."""
-    num_free = math.comb(graph.num_nodes, 2) - graph.num_edges
+    num_free = _row_lengths(graph).sum() - graph.num_edges
     if num_free == 0:
         raise InputError("The graph is complete, so there are no non-edges to learn from.")
     ranks = np.sort(np.random.default_rng(seed).integers(num_free, size=count))
-    return _free_pairs(ranks, graph.edges, graph.num_nodes).astype(np.int32)
+    return _free_pairs(ranks, graph.edges, graph).astype(np.int32)
 
 
 def _hold_out(graph: Graph, taken: np.ndarray, fraction: float, purpose: str, seed: int, index: int) -> Split:
@@ -60,7 +61,7 @@ def _hold_out(graph: Graph, taken: np.ndarray, fraction: float, purpose: str, se
             f"Too few edges to split: data.{purpose}_fraction={fraction} of {graph.num_edges:,} edges "
             f"holds out {count:,}. Change it, or set it to 0 to hold out none."
         )
-    num_free = math.comb(graph.num_nodes, 2) - len(taken)
+    num_free = _row_lengths(graph).sum() - len(taken)
     if num_free < count:
         raise InputError(
             f"Too few non-edges to split: the {purpose} set needs {count:,} and the graph, being nearly "
@@ -70,7 +71,7 @@ def _hold_out(graph: Graph, taken: np.ndarray, fraction: float, purpose: str, se
     rng = np.random.default_rng([seed, index, _STREAMS[purpose]])
     held = np.zeros(graph.num_edges, bool)
     held[_edges_to_hold(rng, graph, count)] = True
-    negatives = _free_pairs(np.sort(rng.choice(num_free, count, replace=False)), taken, graph.num_nodes)
+    negatives = _free_pairs(np.sort(rng.choice(num_free, count, replace=False)), taken, graph)
     order = rng.permutation(2 * count)
     pairs = np.concatenate([graph.edges[held], negatives], dtype=np.int32)
     return Split(graph.keep_edges(~held), pairs[order], labels=order < count)
@@ -83,15 +84,24 @@ def _edges_to_hold(rng: np.random.Generator, graph: Graph, count: int) -> np.nda
     return np.lexsort((tie_breaks, graph.edge_times))[-count:]
 
 
-def _free_pairs(ranks: np.ndarray, taken: np.ndarray, num_nodes: int) -> np.ndarray:
-    """The pairs at `ranks` in the sorted list of all pairs u < v but the `taken` ones, which is never built.
+def _free_pairs(ranks: np.ndarray, taken: np.ndarray, graph: Graph) -> np.ndarray:
+    """The pairs at `ranks` in the sorted list of all possible edges but the `taken`, which is never built.
 
     Drawing ranks gives uniform, distinct non-edges with no rejection, however dense the graph is.
     """
-    row_lengths = np.arange(num_nodes - 1, -1, -1, dtype=np.int64)
-    row_starts = np.cumsum(row_lengths) - row_lengths
-    taken_places = np.sort(row_starts[taken[:, 0]] + (taken[:, 1] - taken[:, 0] - 1))
+    # A source's possible targets are the last nodes, itself left out, so places count from its row's end.
+    row_ends = np.cumsum(_row_lengths(graph))
+    sources, targets = taken.T
+    taken_places = np.sort(row_ends[sources] - (graph.num_nodes - targets) + (targets < sources))
     free_before = taken_places - np.arange(len(taken))
     places = ranks + np.searchsorted(free_before, ranks, side="right")
-    rows = np.searchsorted(row_starts, places, side="right") - 1
-    return np.stack([rows, rows + 1 + places - row_starts[rows]], axis=1)
+    sources = np.searchsorted(row_ends, places, side="right")
+    targets = graph.num_nodes - (row_ends[sources] - places)
+    return np.stack([sources, targets - (targets <= sources)], axis=1)
+
+
+def _row_lengths(graph: Graph) -> np.ndarray:
+    """For each source, in how many possible edges it is the first end."""
+    if graph.kind == "undirected":
+        return np.arange(graph.num_nodes - 1, -1, -1, dtype=np.int64)
+    return np.full(len(graph.sources), graph.num_nodes - (graph.num_users or 1), np.int64)

@@ -1,9 +1,11 @@
 """Generated graphs with a known structure, for the demo, tests and benchmarks. Linear in the edges."""
 
+import dataclasses
+
 import numpy as np
 from scipy import sparse
 
-from fairadj_jax.data.records import Graph, pair_keys, pairs_from_keys, simple_edges
+from fairadj_jax.data.records import UNKNOWN_GROUP, Graph, pair_keys, pairs_from_keys, simple_edges
 
 # Degrees follow a power law whose exponent is 1 more than this.
 _PARETO_SHAPE = 1.8
@@ -13,6 +15,7 @@ _COMMUNITY_AFFINITY = 0.9
 _FEATURE_FIDELITY = 0.7
 _FEATURE_DRAWS = 3
 _MAX_ROUNDS = 50
+_FOLLOWED_BACK = 0.3
 
 
 def demo_graph() -> Graph:
@@ -73,6 +76,56 @@ def planted_graph(
     )
 
 
+def directed_graph(num_nodes: int, num_edges: int, *, num_communities: int = 4, seed: int = 0) -> Graph:
+    """A planted graph whose links point to the better linked end. Some are returned."""
+    num_returned = int(num_edges * _FOLLOWED_BACK / (1 + _FOLLOWED_BACK))
+    graph = planted_graph(num_nodes, num_edges - num_returned, num_communities=num_communities, seed=seed)
+    degrees = graph.num_links()[graph.edges]
+    arcs = np.where(degrees[:, :1] <= degrees[:, 1:], graph.edges, graph.edges[:, ::-1])
+    returned = np.random.default_rng(seed).permutation(arcs)[:num_returned, ::-1]
+    edges = simple_edges(np.concatenate([arcs, returned]), num_nodes, directed=True)
+    return dataclasses.replace(graph, edges=edges, directed=True)
+
+
+def user_item_graph(
+    num_users: int, num_items: int, num_edges: int, *, num_tastes: int = 4, seed: int = 0
+) -> Graph:
+    """Users who mostly choose items of their own taste, and those of a large maker before a small one's.
+
+    Both sides count their ids from 0. The features are noisy counts of a user's and of an item's taste.
+    """
+    rng = np.random.default_rng(seed)
+    num_nodes = num_users + num_items
+    tastes = rng.integers(num_tastes, size=num_users)
+    genres, makers = np.divmod(rng.permutation(num_items) % (2 * num_tastes), 2)
+    popularity = (1 + rng.pareto(_PARETO_SHAPE, num_items)) * (2 - makers)
+    keys = np.zeros(0, np.int64)
+    for _ in range(_MAX_ROUNDS):
+        missing = num_edges - len(keys)
+        if missing <= 0:
+            break
+        users = rng.integers(num_users, size=2 * missing + 100)
+        wanted = _keep_or_redraw(rng, tastes[users], num_tastes, _COMMUNITY_AFFINITY)
+        drawn = users * num_nodes + num_users + _draw_members(rng, genres, popularity, wanted)[0]
+        keys = np.concatenate([keys, rng.permutation(np.setdiff1d(drawn, keys))[:missing]])
+    if len(keys) != num_edges:
+        raise ValueError(f"{num_edges:,} edges do not fit these users, items and tastes.")
+
+    blocks = [_noisy_counts(rng, values, num_tastes) for values in (tastes, genres)]
+    return Graph(
+        name="generated",
+        node_ids=np.array([str(node) for count in (num_users, num_items) for node in range(count)]),
+        edges=pairs_from_keys(np.sort(keys), num_nodes),
+        groups=np.append(rng.integers(2, size=num_users), [UNKNOWN_GROUP] * num_items).astype(np.int32),
+        group_names=("group_0", "group_1"),
+        features=sparse.block_diag(blocks, format="csr"),
+        feature_names=tuple(f"{side}_{taste}" for side in ("taste", "genre") for taste in range(num_tastes)),
+        num_users=num_users,
+        item_groups=np.append([UNKNOWN_GROUP] * num_users, makers).astype(np.int32),
+        item_group_names=("large", "small"),
+    )
+
+
 def _draw_pairs(
     rng: np.random.Generator,
     count: int,
@@ -87,14 +140,20 @@ def _draw_pairs(
     community, group = np.divmod(first, num_groups)
     second = _keep_or_redraw(rng, community, num_cells // num_groups, _COMMUNITY_AFFINITY) * num_groups
     second += _keep_or_redraw(rng, group, num_groups, homophily)
+    return np.stack(_draw_members(rng, cells, popularity, first, second), axis=1)
 
+
+def _draw_members(
+    rng: np.random.Generator, cells: np.ndarray, popularity: np.ndarray, *wanted: np.ndarray
+) -> list[np.ndarray]:
+    """For each array of cells, a node of each of its cells, by the nodes' popularity."""
     # An urn holds each node in proportion to its popularity, so that a draw is one look-up.
     order = np.argsort(cells, kind="stable").astype(np.int32)
     copies = np.rint(4 * popularity).astype(np.int64)
     urn = np.repeat(order, copies[order])
     sizes = np.bincount(cells, weights=copies).astype(np.int64)
     starts = np.cumsum(sizes) - sizes
-    return np.stack([urn[starts[cell] + rng.integers(sizes[cell])] for cell in (first, second)], axis=1)
+    return [urn[starts[cell] + rng.integers(sizes[cell])] for cell in wanted]
 
 
 def _keep_or_redraw(rng: np.random.Generator, values: np.ndarray, levels: int, kept: float) -> np.ndarray:
