@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+from fairadj_jax.links import ease
+
+
+@pytest.mark.parametrize("shape", [(12, 20), (20, 12)])
+def test_each_item_is_a_ridge_regression_on_the_others(monkeypatch, shape):
+    monkeypatch.setattr(ease, "_CELLS_AT_ONCE", 50)
+    known, later = np.random.default_rng(0).random((2, *shape)) < 0.3
+    weights = ease.item_weights(sparse.csr_array(known), penalty=3.0)
+    assert weights.inverse.shape == (12, 12)
+    scores = weights.scores(sparse.csr_array(later))
+    for item in range(shape[1]):
+        ridge = Ridge(3.0, fit_intercept=False).fit(np.delete(known, item, 1) * 1.0, known[:, item] * 1.0)
+        np.testing.assert_allclose(scores[:, item], ridge.predict(np.delete(later, item, 1)), atol=1e-5)
