@@ -1,7 +1,5 @@
 """What the audits and the repairs read alike: whose groups, which columns, and a record of both."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Sequence
@@ -10,13 +8,17 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io import files
 from fairadj_jax.io.groups import category_key, read_groups
+from fairadj_jax.io.ids import canonical_order
 from fairadj_jax.io.nodes import PAIR_NAMES, Nodes, Pairs, pair_columns, read_node_table, read_pairs
 from fairadj_jax.io.tables import Table, TableSource, read_table
 from fairadj_jax.io.tables.cells import is_number
+from fairadj_jax.io.tables.typed import as_text
+from fairadj_jax.runs.folder import RunFolder
 
 NodeSource: TypeAlias = "TableSource | Graph"
 Sensitive: TypeAlias = str | Sequence[str] | None
@@ -24,35 +26,6 @@ Sensitive: TypeAlias = str | Sequence[str] | None
 SCORE_NAMES = ("score", "scores", "probability", "prob", "proba", "y_score", "y_prob", "y_proba", "logit")
 LABEL_NAMES = ("label", "labels", "y_true", "y", "true_label", "truth", "ground_truth", "actual")
 _MOST_GROUPS = 200
-
-
-@dataclasses.dataclass(frozen=True)
-class ReadOptions:
-    """How to read the tables, where their names do not say it. A column goes by name, or position from 0.
-
-    Attributes:
-        source, target, score, label, rank, prediction: Columns of the model's output.
-        node_id: The id column of the node table.
-        bins: Cut points for a numeric sensitive column, each the start of a bin.
-        unknown_groups: Codes that mean an unknown group, as an empty cell does.
-        unknown_labels: Codes that mean an unknown label: those rows are left out.
-        drop_unknown_nodes: Leave out rows that name a node that the node table lacks, in place of refusing.
-    """
-
-    source: str | None = None
-    target: str | None = None
-    score: str | None = None
-    label: str | None = None
-    rank: str | None = None
-    prediction: str | None = None
-    node_id: str | None = None
-    bins: Sequence[str | float] = ()
-    unknown_groups: Sequence[str | float] = ()
-    unknown_labels: Sequence[str | float] = ()
-    drop_unknown_nodes: bool = False
-
-
-DEFAULT_READING = ReadOptions()
 
 
 class Columns(NamedTuple):
@@ -112,11 +85,14 @@ def coverage_of(known_rows: np.ndarray, known_nodes: np.ndarray) -> dict[str, fl
     }
 
 
-def read_output(source: TableSource, name: str, usual: Sequence[str], reading: ReadOptions) -> Table:
+def read_output(
+    source: TableSource, name: str, usual: Sequence[str], reading: ReadOptions = DEFAULT_READING
+) -> Table:
     """A model's output, whose header is known by the usual names and by those that the user gave."""
     chosen = (reading.source, reading.target, reading.score, reading.label, reading.rank, reading.prediction)
     named = [str(column) for column in chosen if column is not None and not is_number(str(column))]
-    return read_table(source, expect=[*PAIR_NAMES, *usual, *named], name=name)
+    of_a_run = isinstance(source, str | os.PathLike) and RunFolder(Path(source).parent.parent).exists()
+    return read_table(source, expect=[*PAIR_NAMES, *usual, *named], name=name, exact=of_a_run)
 
 
 def match_pairs(
@@ -128,41 +104,29 @@ def match_pairs(
     record: Record,
 ) -> tuple[Pairs, Population]:
     """The table's rows as pairs of nodes, and those nodes. `values` are the columns that cannot be ends."""
-    others = {name: cells for name, cells in table.cells.items() if name not in values}
-    source, target = (table.find(getattr(reading, end), (), option(end)) for end in ("source", "target"))
-    if taken := [end for end in (source, target) if end is not None and end in values]:
+    chosen = [table.find(getattr(reading, end), (), option(end)) for end in ("source", "target")]
+    if taken := [end for end in chosen if end is not None and end in values]:
         raise InputError(f"{table.name}: the column {taken[0]!r} cannot hold both nodes and their values.")
+    reading = dataclasses.replace(reading, source=chosen[0], target=chosen[1])
     if any(values):
-        source, target = pair_columns(dataclasses.replace(table, cells=others), source, target)
+        others = {name: cells for name, cells in table.cells.items() if name not in values}
+        source, target = pair_columns(dataclasses.replace(table, cells=others), reading)
+        reading = dataclasses.replace(reading, source=source, target=target)
 
-    graph = _graph_of(nodes, sensitive, reading, record)
-    if graph is None:
-        node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
+    if isinstance(nodes, Graph) or (isinstance(nodes, str | os.PathLike) and Path(nodes).is_dir()):
+        if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
+            raise InputError(f"A run or a graph has its own groups. For others, give {option('nodes')}.")
+        population = _population_of_graph(nodes, record)
+        found = read_pairs(table, population.nodes, reading)
     else:
-        node_table = read_table({"id": graph.node_ids, "row": np.arange(graph.num_nodes)}, name=graph.name)
-    found = read_pairs(
-        table,
-        node_table,
-        source=source,
-        target=target,
-        node_id=reading.node_id if graph is None else "id",
-        drop_unknown_nodes=reading.drop_unknown_nodes,
-    )
-    if any(values) and found.table.has_header != table.has_header:
-        raise InputError(
-            f"{table.name}: is its first line a header? Give it one, with source and target in it."
+        found = read_pairs(
+            table, record.add("nodes", read_node_table(nodes, sensitive, reading.node_id)), reading
         )
-    record.exclusions["unknown_nodes"] = max(len(table) - len(found.table), 0)
-    if graph is None:
-        groups = read_groups(
-            found.nodes.table, sensitive, bins=reading.bins, unknown_groups=reading.unknown_groups
-        )
+        groups = read_groups(found.nodes.table, sensitive, reading)
         population = Population(found.nodes, groups.codes, groups.names, " × ".join(groups.columns))
-    else:
-        rows = found.nodes.table.numbers("row").astype(int)
-        population = Population(
-            found.nodes, graph.groups[rows], graph.group_names, None, np.argsort(rows)[graph.edges]
-        )
+    if any(values) and found.table.has_header != table.has_header:
+        raise InputError(f"{table.name}: is its first line a header? Give it one, with source and target.")
+    record.exclusions["unknown_nodes"] = max(len(table) - len(found.table), 0)
     refuse_many_groups(len(population.group_names))
     return found, population
 
@@ -172,37 +136,17 @@ def refuse_many_groups(count: int) -> None:
         raise InputError(f"There are {count:,} groups, and the limit is {_MOST_GROUPS}. Pool the small ones.")
 
 
-def _graph_of(nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record) -> Graph | None:
-    """The graph that `nodes` is, or that its run folder holds. None for a table."""
-    if isinstance(nodes, Graph):
-        graph = nodes
-        record.inputs["nodes"] = {"name": graph.name, "sha256": None, "rows": graph.num_nodes}
-    elif isinstance(nodes, str | os.PathLike) and Path(nodes).is_dir():
-        graph = _graph_of_run(Path(nodes) / "graph.npz", record)
+def _population_of_graph(source: Graph | str | os.PathLike[str], record: Record) -> Population:
+    """The nodes of a graph or of a run folder, in the order that a table of them would get."""
+    if isinstance(source, Graph):
+        graph, name, sha256 = source, source.name, None
     else:
-        return None
-    if sensitive or reading.bins or reading.unknown_groups or reading.node_id:
-        raise InputError(
-            f"A run or a graph has its own groups. For others, give a table as {option('nodes')}."
-        )
-    return graph
-
-
-def _graph_of_run(path: Path, record: Record) -> Graph:
-    from fairadj_jax.runs.folder import read_arrays
-
-    if not path.is_file():
-        raise InputError(f"{path.parent} is a folder, and not that of a run: it has no graph.npz.")
-    arrays = read_arrays(path)
-    if not {"node_ids", "edges", "groups", "group_names"} <= arrays.keys():
-        raise InputError(f"{path} lacks the nodes, edges and groups of a link run.")
-    record.inputs["nodes"] = {
-        "name": str(path),
-        "sha256": files.sha256_of(path),
-        "rows": len(arrays["groups"]),
-    }
-    names = tuple(arrays["group_names"].tolist())
-    return Graph(str(path), arrays["node_ids"], arrays["edges"], arrays["groups"], names)
+        name = str(Path(source, "graph.npz"))
+        graph, sha256 = RunFolder(Path(source)).graph(), files.sha256_of(Path(name))
+    record.inputs["nodes"] = {"name": name, "sha256": sha256, "rows": graph.num_nodes}
+    order = canonical_order(as_text(graph.node_ids))
+    nodes = Nodes.of(graph.node_ids[order], name)
+    return Population(nodes, graph.groups[order], graph.group_names, None, np.argsort(order)[graph.edges])
 
 
 def fractional_column(table: Table, taken: Sequence[str | None]) -> str | None:

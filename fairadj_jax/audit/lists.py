@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, Population, ReadOptions, Record, Sensitive
+from fairadj_jax.audit.inputs import NodeSource, Population, Record, Sensitive
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.audit.served import read_candidates, read_links, read_served
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.errors import InputError, keeping_notices, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.io.tables.table import listing
@@ -110,7 +111,7 @@ def _target_mix(
     elif chosen != "candidates":
         if isinstance(chosen, str) and "=" not in chosen:
             raise InputError(f"{asked} takes candidates, equal, graph or F=0.5,M=0.5, not {chosen!r}.")
-        weights[:] = parse_shares(chosen, population.group_names, asked)
+        weights[:] = parse_shares(chosen, population.group_names, "target_mix")
         if abs(weights[0].sum() - 1) > 0.02 or not weights[0, candidates > 0].all():
             raise InputError(f"{asked} needs a share above 0 for each group, and shares that add up to 1.")
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)

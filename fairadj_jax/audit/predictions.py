@@ -3,13 +3,10 @@
 import dataclasses
 
 import numpy as np
-import pyarrow as pa
 
 from fairadj_jax.audit.inputs import (
-    DEFAULT_READING,
     LABEL_NAMES,
     SCORE_NAMES,
-    ReadOptions,
     Record,
     Sensitive,
     coverage_of,
@@ -18,11 +15,13 @@ from fairadj_jax.audit.inputs import (
     without_unknown_labels,
 )
 from fairadj_jax.audit.result import Audit
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.groups import category_key, read_categories, read_groups
 from fairadj_jax.io.nodes import ID_NAMES, find_nodes, read_node_table
 from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import listing
+from fairadj_jax.io.tables.typed import stacked
 from fairadj_jax.metrics.group import confusion_by_group, group_table
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.predictions import prediction_sample
@@ -58,11 +57,7 @@ def audit_predictions(
     with keeping_notices() as notices:
         record = Record(notices=notices)
         named = [sensitive] if isinstance(sensitive, str) else list(sensitive or _SENSITIVE_NAMES)
-        usual = (
-            *LABEL_NAMES,
-            *_PREDICTION_NAMES,
-            *(str(name) for name in named if not str(name).isdecimal()),
-        )
+        usual = (*LABEL_NAMES, *_PREDICTION_NAMES, *(str(n) for n in named if not str(n).isdecimal()))
         table = record.add("predictions", read_output(predictions, "the predictions", usual, reading))
         label, prediction, score = _columns(table, reading, threshold)
         table = without_unknown_labels(table, label, reading, record)
@@ -85,16 +80,14 @@ def audit_predictions(
     exact = {} if scores is None else {"auc": roc_auc(labels == chosen, scores)}
     figures = {"auc": Estimate(note="needs scores, and two classes")} | estimate(sample, statistics, exact)
     confusion = confusion_by_group(labels, guesses, groups, len(group_names), len(classes))
+    rows = [_withheld(row, statistics.min_cell) for row in group_table(confusion, chosen)]
+    named_rows = [
+        r | {"group": group_names[int(r["group"])], "class": classes[int(r["class"])]} for r in rows
+    ]
     return Audit(
         kind="predictions",
         metrics={key: figures[key] for key in keys_of("predictions")},
-        tables={
-            "groups": [
-                _withheld(row, statistics.min_cell)
-                | {"group": group_names[int(row["group"])], "class": classes[int(row["class"])]}
-                for row in group_table(confusion, chosen)
-            ]
-        },
+        tables={"groups": named_rows},
         coverage=coverage_of(groups >= 0, groups >= 0),
         settings={
             "sensitive": attribute,
@@ -129,18 +122,14 @@ def _groups(
     """The rows, their positions among the groups that occur, those groups, and the attribute's name."""
     holder, rows = table, np.arange(len(table))
     if nodes is not None:
-        ids = table.find(reading.source, ()) or table.require(
-            None, (reading.node_id or "id", *ID_NAMES), option("source")
-        )
+        ids = table.require(reading.source, (reading.node_id or "id", *ID_NAMES), option("source"))
         node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
         users = find_nodes(node_table, [(table, ids)], node_id=reading.node_id)
-        table, found = users.index.locate(
-            table, [ids], option("drop_unknown_nodes"), reading.drop_unknown_nodes
-        )
+        table, found = users.index.locate(table, [ids], reading.drop_unknown_nodes)
         record.exclusions["unknown_nodes"] = len(rows) - len(table)
         holder, rows = users.table, found[:, 0]
     sensitive = sensitive or holder.require(None, _SENSITIVE_NAMES, option("sensitive"))
-    groups = read_groups(holder, sensitive, bins=reading.bins, unknown_groups=reading.unknown_groups)
+    groups = read_groups(holder, sensitive, reading)
     codes = groups.codes[rows]
     present = np.unique(codes[codes >= 0])
     if len(present) < 2:
@@ -157,16 +146,13 @@ def _groups(
 
 def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[str]]:
     """Each column as positions among the classes, and their names. The first column holds the labels."""
-    remedies = (
-        f": leave such rows out with {option('unknown_labels')}",
-        f". If these are scores, give a {option('threshold')}",
-    )
+    remedies = (f": see {option('unknown_labels')}", f". If these are scores, give a {option('threshold')}")
     for column, remedy in zip(columns, remedies, strict=False):
         values = table.try_numbers(column)
         is_fraction = np.isfinite(values) & (values != values.round())
         table.refuse(column, is_fraction | np.isin(table.text(column), _GAPS), f"is not a class{remedy}")
-    stacked = pa.chunked_array([chunk for column in columns for chunk in table.cells[column].chunks])
-    joint = dataclasses.replace(table, cells={"class": stacked}, lines=np.tile(table.lines, len(columns)))
+    cells = stacked([table.cells[column] for column in columns])
+    joint = dataclasses.replace(table, cells={"class": cells}, lines=np.tile(table.lines, len(columns)))
     codes, names, _ = read_categories(joint, "class")
     by_column = np.split(codes.astype(np.int64), len(columns))
     try:

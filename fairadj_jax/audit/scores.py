@@ -5,13 +5,11 @@ import dataclasses
 import numpy as np
 
 from fairadj_jax.audit.inputs import (
-    DEFAULT_READING,
     LABEL_NAMES,
     SCORE_NAMES,
     Columns,
     NodeSource,
     Population,
-    ReadOptions,
     Record,
     Sensitive,
     fractional_column,
@@ -20,6 +18,7 @@ from fairadj_jax.audit.inputs import (
     without_unknown_labels,
 )
 from fairadj_jax.audit.result import Audit
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import pair_keys, pair_kinds
 from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.tables import Table, TableSource
@@ -76,7 +75,7 @@ def audit_scores(
         figures |= {key: Estimate(note="needs labels") for key in figures if METRICS[key].needs_truth}
         table = [{key: row[key] for key in ("part", "pairs", "mean_score", "positive_rate")} for row in table]
     unscored = np.setdiff1d(np.arange(len(population.group_names)), population.groups[pairs])
-    absent = [population.group_names[group] for group in unscored]
+    absent = listing([population.group_names[group] for group in unscored])
     return Audit(
         kind="scores",
         metrics={key: figures[key] for key in keys_of("pairs", "threshold")},
@@ -90,9 +89,7 @@ def audit_scores(
         },
         statistics=statistics,
         record=record,
-        remarks=[f"No scored pair has a node of {listing(absent)}, so no gap speaks for them."]
-        if absent
-        else [],
+        remarks=[f"No scored pair has a node of {absent}, so no gap speaks for them."] if absent else [],
     )
 
 

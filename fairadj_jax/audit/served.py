@@ -10,13 +10,13 @@ from fairadj_jax.audit.inputs import (
     Columns,
     NodeSource,
     Population,
-    ReadOptions,
     Record,
     Sensitive,
     fractional_column,
     match_pairs,
     read_output,
 )
+from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ids import NOT_FOUND
 from fairadj_jax.io.nodes import ID_NAMES, PAIR_NAMES, read_pairs
@@ -84,13 +84,10 @@ def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str 
             f"{table.name} has no header. Give the positions of its columns, from 0, "
             f"with {option('source')}, {option('target')}, and {option('rank')} or {option('score')}."
         )
-    roles = [
-        f"column {column} as the {role}"
-        for column, role in (*((r, "ranks") for r in ranks), (score, "scores"))
-        if column
-    ]
-    notice(f"{table.name} has no header: took {' and '.join(roles)}, counting from 0.")
-    return (ranks[0] if ranks else None), score
+    roles = {"ranks": ranks[0] if ranks else None, "scores": score}
+    taken = " and ".join(f"column {column} as the {role}" for role, column in roles.items() if column)
+    notice(f"{table.name} has no header: took {taken}, counting from 0.")
+    return roles["ranks"], score
 
 
 def _counts_within_lists(table: Table, column: str) -> bool:
@@ -109,17 +106,9 @@ def read_links(
         table = table.take(table.labels(label))
         if not len(table):
             raise InputError(f"{table.name} has no true link in its column {label!r}.")
-    ends = [
-        end if end in table.cells and table.has_header else None for end in (reading.source, reading.target)
-    ]
-    links = read_pairs(
-        table,
-        population.nodes.table,
-        source=ends[0] if all(ends) else None,
-        target=ends[1] if all(ends) else None,
-        node_id=population.nodes.id_column or "none",
-        drop_unknown_nodes=reading.drop_unknown_nodes,
-    ).pairs
+    if not (table.has_header and {reading.source, reading.target} <= table.cells.keys()):
+        reading = dataclasses.replace(reading, source=None, target=None)  # They name the lists' columns.
+    links = read_pairs(table, population.nodes, reading).pairs
     links = links[links[:, 0] != links[:, 1]]
     return links if directed else np.concatenate([links, links[:, ::-1]])
 
@@ -136,7 +125,5 @@ def read_candidates(
     column = table.columns[0] if len(table.columns) == 1 else table.require(None, names)
     if table.has_header and table.unit == "line" and index.positions([column])[0] != NOT_FOUND:
         table, column = table.with_header(False), str(table.columns.index(column))
-    _, found = index.locate(
-        record.add("candidates", table), [column], option("drop_unknown_nodes"), reading.drop_unknown_nodes
-    )
+    _, found = index.locate(record.add("candidates", table), [column], reading.drop_unknown_nodes)
     return np.bincount(found[:, 0], minlength=len(population.groups)) > 0

@@ -7,7 +7,6 @@ from fairadj_jax.metrics.ranking import ap_from_counts, auc_from_counts, ratio
 from fairadj_jax.metrics.resampling import Tally
 from fairadj_jax.metrics.table import keys_of
 
-LINK_METRICS = keys_of("pairs")
 PAIR_KINDS = ("intra", "inter")
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from fairadj_jax.errors import InputError, option
 from fairadj_jax.metrics.resampling import Tallies, Totals, resampled_totals, shuffled_totals, totals_of
+from fairadj_jax.metrics.table import METRICS
 
 CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05
@@ -72,7 +73,6 @@ class Level(NamedTuple):
     values: np.ndarray
     sizes: np.ndarray
     at_most: float = 1.0
-    is_bias: bool = False
 
     def magnitude(self, values: np.ndarray) -> np.ndarray:
         return np.abs(values)
@@ -85,7 +85,6 @@ class Gap(NamedTuple):
     sizes: np.ndarray
     parts: Sequence[str]
     at_most: float = 1.0
-    is_bias: bool = True
 
     def magnitude(self, values: np.ndarray) -> np.ndarray:
         return np.ptp(values, axis=-1).max(axis=-1)
@@ -131,7 +130,7 @@ def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float])
     biases = {
         key: measure.magnitude(np.concatenate([[measure.values], shuffled[key]]))
         for key, measure in observed.items()
-        if measure.is_bias and np.isfinite(figures[key].value)
+        if METRICS[key].is_gap and np.isfinite(figures[key].value)
     }
     return _against_chance(figures, biases)
 
@@ -141,11 +140,8 @@ def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: f
         return Estimate(note="undefined: there are no two sides to compare")
     large = np.broadcast_to(measure.sizes >= min_cell, measure.values.shape)
     if not (large.all() and np.isfinite(measure.values).all()):
-        note = (
-            "undefined: a denominator is zero"
-            if large.all()
-            else f"withheld: a cell has fewer than {min_cell} rows"
-        )
+        withheld = f"withheld: a cell has fewer than {min_cell} rows"
+        note = "undefined: a denominator is zero" if large.all() else withheld
         low = _bound_from_other_parts(measure, resampled, large) if isinstance(measure, Gap) else np.nan
         return Estimate(low=low, note=note)
 

@@ -156,19 +156,15 @@ class ServedLists:
 
         places = totals["places"][..., :-1, :-1]
         inter_share = 1 - ratio(np.trace(places, axis1=-2, axis2=-1), places.sum(axis=(-2, -1)))
-        inter_and_blind = np.stack(
-            np.broadcast_arrays(_inter_shares(totals["places"]), 1 - self._blind), axis=-1
-        )
+        shares = np.stack(np.broadcast_arrays(_inter_shares(totals["places"]), 1 - self._blind), axis=-1)
         ndkl, ndkl_lists = (totals[name].sum(axis=(-2, -1)) for name in ("ndkl", "ndkl_lists"))
         credit, with_links = (totals[name].sum(axis=-1) for name in ("credit", "with_links"))
         recalls = ratio(credit, with_links)[..., None, served]
         return {
             "exposure_gap": Gap(relative, expected, self._names[offered].tolist()),
             "inter_share": Level(inter_share, self._lists.sum()),
-            "inter_share_gap": Gap(
-                inter_and_blind[..., served, :], self._lists[served, None], ("served", "blind")
-            ),
-            "ndkl": Level(ratio(ndkl, ndkl_lists), np.rint(ndkl_lists), np.inf, is_bias=True),
+            "inter_share_gap": Gap(shares[..., served, :], self._lists[served, None], ("served", "blind")),
+            "ndkl": Level(ratio(ndkl, ndkl_lists), np.rint(ndkl_lists), np.inf),
             "recall": Level(ratio(credit.sum(axis=-1), with_links.sum(axis=-1)), with_links.sum(axis=-1)),
             "recall_gap": Gap(recalls, with_links[..., None, served], self._names[served].tolist()),
         }

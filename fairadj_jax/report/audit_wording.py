@@ -34,21 +34,16 @@ def interval(audit: Audit, figure: Estimate) -> str:
 
 
 def verdict(figure: Estimate) -> str:
-    return (
-        figure.note
-        or {True: "beyond chance", False: "not shown to exceed chance", None: ""}[figure.beyond_chance]
-    )
+    verdicts = {True: "beyond chance", False: "not shown to exceed chance", None: ""}
+    return figure.note or verdicts[figure.beyond_chance]
 
 
 def scale_note(audit: Audit) -> str:
     if in_percent(audit.metrics):
         return "Figures are ×100."
-    positive = audit.settings["positive_class"]
-    return (
-        "Each class is taken against the rest."
-        if positive is None
-        else f"The positive class is {positive!r}."
-    )
+    if (positive := audit.settings["positive_class"]) is None:
+        return "Each class is taken against the rest."
+    return f"The positive class is {positive!r}."
 
 
 def summary(audit: Audit) -> str:
@@ -106,11 +101,8 @@ def check(audit: Audit, check: Check) -> str:
     if check.key not in audit.metrics:
         return f"{check.reason[0].upper()}{check.reason[1:]}."
     figure = audit.metrics[check.key]
-    known = (
-        interval(audit, figure)
-        if figure.low > 0 or figure.high >= 0
-        else f"unknown ({figure.note or 'no upper bound'})"
-    )
+    is_bounded = figure.low > 0 or figure.high >= 0
+    known = interval(audit, figure) if is_bounded else f"unknown ({figure.note or 'no upper bound'})"
     limit = 100 * check.limit if in_percent(audit.metrics) else check.limit
     return f"{METRICS[check.key].title} ({check.key}) is {known}, against a limit of {limit:g}."
 
@@ -126,9 +118,7 @@ def metric_table(audit: Audit, before: Audit | None) -> tuple[list[str], dict[st
     for key, new in audit.metrics.items():
         old = before.metrics[key]
         change = number(audit, new.value - old.value, signed=new.value > old.value)
-        both = [
-            text for figure in (old, new) for text in (number(audit, figure.value), interval(audit, figure))
-        ]
+        both = [text for f in (old, new) for text in (number(audit, f.value), interval(audit, f))]
         rows[key] = [*both, change, number(audit, new.chance)]
     return ["before", "95% interval", "after", "95% interval", "change", "by chance"], rows
 

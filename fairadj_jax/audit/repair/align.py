@@ -24,6 +24,11 @@ def alignment_knots(own: np.ndarray, other: np.ndarray, degree: float) -> np.nda
     return knots
 
 
+def are_knots(knots: np.ndarray) -> bool:
+    is_shaped = knots.ndim == 2 and len(knots) == 2 and knots.size > 0
+    return bool(is_shaped and np.isfinite(knots).all() and (np.diff(knots) >= 0).all())
+
+
 def follow_knots(knots: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Straight lines between the knots, and slope 1 past the last ones, so that the order is kept."""
     before, after = knots

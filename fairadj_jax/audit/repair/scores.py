@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -9,17 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from fairadj_jax.audit.inputs import DEFAULT_READING, NodeSource, ReadOptions, Record, Sensitive
-from fairadj_jax.audit.repair.align import alignment_knots, follow_knots
+from fairadj_jax.audit.inputs import NodeSource, Record, Sensitive
+from fairadj_jax.audit.repair.align import alignment_knots, are_knots, follow_knots
 from fairadj_jax.audit.repair.result import Repaired, revised_frame
 from fairadj_jax.audit.scores import counted_rows, distinct_rows, read_scored
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import pair_kinds
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS
-from fairadj_jax.metrics.table import METRICS
+from fairadj_jax.metrics.table import METRICS, keys_of
 
 _FORMAT_VERSION = 1
 _MANY_TIES = 0.05
@@ -58,19 +60,15 @@ class ScoreMap:
 
         rows, _, _ = distinct_rows(scored)
         labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
-        before, after = (
+        keys = [key for key in keys_of("pairs") if scored.labels is not None or not METRICS[key].needs_truth]
+        measured = (
             link_metrics(labels, s[rows], intra[rows], inter[rows]) for s in (scored.scores, repaired)
         )
-        if scored.labels is None:
-            before, after = (
-                {k: v for k, v in each.items() if not METRICS[k].needs_truth} for each in (before, after)
-            )
-        frame = revised_frame(
-            scores, scored.table, scored.columns, np.arange(len(repaired)), {"score": repaired}
-        )
-        return Repaired(
-            frame, before, after, {"pairs": len(repaired), "unknown_group": int(np.sum(~(intra | inter)))}
-        )
+        before, after = ({key: each[key] for key in keys} for each in measured)
+        counts = {"pairs": len(repaired), "unknown_group": int(np.sum(~(intra | inter)))}
+        every_row = np.arange(len(repaired))
+        frame = revised_frame(scores, scored.table, scored.columns, every_row, {"score": repaired})
+        return Repaired(frame, before, after, counts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         files.write_text(
@@ -79,24 +77,12 @@ class ScoreMap:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> ScoreMap:
-        try:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
             stored = json.loads(Path(path).read_bytes())
-            loaded = cls(
-                np.array(stored["intra"], float), np.array(stored["inter"], float), float(stored["degree"])
-            )
-            is_sound = stored["format_version"] == _FORMAT_VERSION and all(
-                knots.ndim == 2
-                and len(knots) == 2
-                and knots.size
-                and np.isfinite(knots).all()
-                and (np.diff(knots) >= 0).all()
-                for knots in (loaded.intra, loaded.inter)
-            )
-        except (ValueError, KeyError, TypeError):
-            is_sound = False
-        if not is_sound:
-            raise InputError(f"{path} is not a score map that this version can read.")
-        return loaded
+            intra, inter = (np.array(stored[kind], float) for kind in ("intra", "inter"))
+            if stored["format_version"] == _FORMAT_VERSION and are_knots(intra) and are_knots(inter):
+                return cls(intra, inter, float(stored["degree"]))
+        raise InputError(f"{path} is not a score map that this version can read.")
 
 
 def fit_score_map(
