@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from jax import Array
@@ -78,13 +79,30 @@ def fairness_step(objective: FairObjective, fairness_loss: FairnessLoss, state: 
     return state.replace(weights=objective.descend(state.weights, loss, gradient), step=state.step + 1)
 
 
-@jax.jit
+class _Compiled:
+    """A phase under `jax.jit`. A NumPy or JAX count of steps is traced, so one compilation serves them all.
+
+    A Python int is compiled in, which lets `grad` go back through the loop.
+    """
+
+    def __init__(self, phase: Callable[..., State]) -> None:
+        self._fixed, self._traced = jax.jit(phase, static_argnums=2), jax.jit(phase)
+        self.trace, self.lower = self._traced.trace, self._traced.lower
+
+    def __call__(self, objective: Objective, state: State, steps: Array | np.integer | int) -> State:
+        return (self._fixed if isinstance(steps, int) else self._traced)(objective, state, steps)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._traced, name)
+
+
+@_Compiled
 def utility_phase(objective: Objective, state: State, steps: Array | int) -> State:
     with full_precision():
         return jax.lax.fori_loop(0, steps, lambda _, state: utility_step(objective, state), state)
 
 
-@jax.jit
+@_Compiled
 def fairness_phase(objective: FairObjective, state: State, steps: Array | int) -> State:
     with full_precision():
         loss = objective.fairness_loss(state.params)
@@ -100,10 +118,10 @@ def one_round(
     """
     done = int(state.step) % (utility_steps + fair_steps)
     for step in range(done, utility_steps, stride):
-        state = utility_phase(objective, state, min(stride, utility_steps - step))
+        state = utility_phase(objective, state, np.int32(min(stride, utility_steps - step)))
         yield state
     for step in range(max(done - utility_steps, 0), fair_steps, stride):
-        state = fairness_phase(objective, state, min(stride, fair_steps - step))
+        state = fairness_phase(objective, state, np.int32(min(stride, fair_steps - step)))
         yield state
     return state
 

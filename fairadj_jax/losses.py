@@ -42,7 +42,10 @@ def reconstruction_loss(support: Support, positives: Array, latent: Array, key: 
 def negative_elbo(
     support: Support, positives: Array, mean: Array, log_std: Array, latent: Array, key: Array | None = None
 ) -> Array:
-    """The VGAE's loss for one sample `latent` of the posterior. With a key, an unbiased estimate of it."""
+    """The VGAE's loss for one sample `latent` of the posterior. With a key, an unbiased estimate of it.
+
+    As in Kipf and Welling's code and FairAdj's, the mean KL term is divided by N once more.
+    """
     divergence = jnp.mean(kl_to_prior(mean, log_std)) / len(mean)
     return reconstruction_loss(support, positives, latent, key) + divergence
 

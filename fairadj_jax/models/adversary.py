@@ -5,15 +5,13 @@ import jax
 from jax import Array
 
 
-@jax.custom_vjp
+@jax.custom_jvp
 def reverse_gradient(signal: Array, weight: Array | float) -> Array:
     """The identity, whose gradient is multiplied by −weight."""
     return signal
 
 
-reverse_gradient.defvjp(
-    lambda signal, weight: (signal, weight), lambda weight, gradient: (-weight * gradient, None)
-)
+reverse_gradient.defjvps(lambda tangent, _, signal, weight: -weight * tangent, None)
 
 
 class Adversary(nn.Module):

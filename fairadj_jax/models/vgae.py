@@ -10,7 +10,9 @@ from jax import Array
 from fairadj_jax.ops.draws import normal
 from fairadj_jax.ops.features import Features
 
-Aggregate = Callable[[Array], Array]
+# `aggregate(signal)` multiplies by Ã. `aggregate(signal, scores)` first weighs entry (u, v) by attention,
+# with the logit scores[u, 0] + scores[v, 1].
+Aggregate = Callable[..., Array]
 
 # A change of Ã can leave a node alone with its rare, and so huge, standardised features. Its variance would
 # then swamp the gradient, and Adam would not recover.
@@ -49,8 +51,13 @@ class VGAE(nn.Module):
     def encode(self, aggregate: Aggregate, embedded: Array) -> tuple[Array, Array]:
         """The posterior's mean and log standard deviation: [N, H] -> [N, D], [N, D]."""
         hidden = nn.relu(aggregate(embedded))
-        both = gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
-        mean, log_std = jnp.split(both, 2, axis=1)
+        return self.as_posterior(
+            gcn_layer(aggregate, hidden, jnp.hstack([self.mean_kernel, self.log_std_kernel]))
+        )
+
+    def as_posterior(self, outputs: Array) -> tuple[Array, Array]:
+        """The last layer's [N, 2D] as the mean and the capped log standard deviation."""
+        mean, log_std = jnp.split(outputs, 2, axis=1)
         return mean, jnp.minimum(log_std, self.largest_log_std)
 
     def __call__(self, aggregate: Aggregate, features: Features | None) -> tuple[Array, Array]:

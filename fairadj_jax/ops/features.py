@@ -53,6 +53,13 @@ def unit_rows(matrix: sparse.csr_array) -> Features:
     return _on_device(sparse.csr_array(unit), np.zeros(matrix.shape[1]))
 
 
+def unscaled(matrix: sparse.csr_array) -> Features:
+    return _on_device(matrix, np.zeros(matrix.shape[1]))
+
+
+SCALINGS = {"standard": standardised, "unit": unit_rows, "none": unscaled}
+
+
 def _scale_columns(matrix: sparse.csr_array) -> sparse.csr_array:
     """Columns at deviation 1. Those that are mostly non-zero are centred too, here and in float64.
 

@@ -38,6 +38,7 @@ class Support(struct.PyTreeNode):
     Attributes:
         transposed: the transpose's chunks. None on a mesh, where its values would lie on other devices.
         mirror: for each slot of the transpose, the flat position of the same entry in `chunks`.
+        is_own_transpose: `transposed` is `chunks`, as for an undirected graph on one device.
     """
 
     chunks: Chunks
@@ -45,6 +46,7 @@ class Support(struct.PyTreeNode):
     mirror: Array | None
     shape: tuple[int, int] = struct.field(pytree_node=False)
     mesh: Mesh | None = struct.field(pytree_node=False)
+    is_own_transpose: bool = struct.field(pytree_node=False, default=False)
 
 
 class Layout:
@@ -66,7 +68,7 @@ class Layout:
                 transposed = on_device(host_chunks)
             past_the_end = np.int32(chunks.cols.size)
             mirror = on_device(_scatter(flipped.data, slots, transposed.cols.shape, past_the_end))
-        self.support = Support(chunks, transposed, mirror, matrix.shape, mesh)
+        self.support = Support(chunks, transposed, mirror, matrix.shape, mesh, transposed is chunks)
 
     def spread(self, values: np.ndarray) -> Array:
         """[entries] -> [C, S] on the device."""

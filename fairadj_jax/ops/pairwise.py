@@ -25,7 +25,7 @@ _BLOCKS_AT_ONCE = 32
 matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(1,))
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
 def all_pairs_loss(embeddings: Array, mesh: Mesh | None = None) -> Array:
     """The exact sum: [N, D] -> []. ZZᵀ is symmetric, so only its upper tiles are visited."""
     tiles, is_node = _tiles(embeddings), _tiles(jnp.ones_like(embeddings[:, :1]))
@@ -50,7 +50,7 @@ def sampled_pairs_loss(embeddings: Array, key: Array, mesh: Mesh | None = None) 
     return _anchored_loss(embeddings, anchors, mesh)
 
 
-def _all_pairs_backward(mesh: Mesh | None, embeddings: Array, gradient: Array) -> tuple[Array]:
+def _all_pairs_gradient(embeddings: Array, mesh: Mesh | None) -> Array:
     def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: tuple[Array, Array]) -> Array:
         tiles, flipped = arrays
         centred = jnp.tanh(matmul(tiles[row], flipped[col] / 2))
@@ -60,7 +60,7 @@ def _all_pairs_backward(mesh: Mesh | None, embeddings: Array, gradient: Array) -
     tiles = _tiles(embeddings)
     pulls = _over_upper_tiles(mesh, add_tile, tiles.shape, (tiles, tiles.mT))
     pulls = pulls.reshape(-1, embeddings.shape[1])[: len(embeddings)]
-    return (gradient * (pulls + jnp.sum(embeddings, axis=0, keepdims=True)),)
+    return pulls + jnp.sum(embeddings, axis=0, keepdims=True)
 
 
 def _tiles(embeddings: Array) -> Array:
@@ -86,7 +86,7 @@ def _over_upper_tiles(
     return sum_over_shards(mesh, on_share, visits, arrays)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _anchored_loss(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Array:
     def mean_softplus(block: Array, others: Array) -> Array:
         return jnp.mean(jax.nn.softplus(matmul(block, others.T)), axis=1, keepdims=True)
@@ -94,15 +94,14 @@ def _anchored_loss(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Arra
     return jnp.sum(_for_each_block(mesh, mean_softplus, embeddings, anchors)) * len(embeddings)
 
 
-def _anchored_backward(mesh: Mesh | None, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, None]:
+def _anchored_gradient(embeddings: Array, anchors: Array, mesh: Mesh | None) -> Array:
     """Of (tanh + 1)·Z, only the tanh term is sampled: the other is a plain sum, and is noisier."""
 
     def mean_pull(block: Array, others: Array) -> Array:
         return matmul(jnp.tanh(matmul(block, others.T / 2)), others / len(others))
 
-    embeddings, _ = inputs
-    pulls = len(embeddings) * _for_each_block(mesh, mean_pull, *inputs)
-    return gradient * (pulls + jnp.sum(embeddings, axis=0, keepdims=True)), None
+    pulls = len(embeddings) * _for_each_block(mesh, mean_pull, embeddings, anchors)
+    return pulls + jnp.sum(embeddings, axis=0, keepdims=True)
 
 
 def _for_each_block(
@@ -126,7 +125,11 @@ def _num_blocks(embeddings: Array, mesh: Mesh | None) -> int:
     return -(-len(embeddings) // (BLOCK_ROWS * num_shards(mesh))) * num_shards(mesh)
 
 
-all_pairs_loss.defvjp(lambda z, mesh: (all_pairs_loss(z, mesh), z), _all_pairs_backward)
-_anchored_loss.defvjp(
-    lambda z, anchors, mesh: (_anchored_loss(z, anchors, mesh), (z, anchors)), _anchored_backward
-)
+@all_pairs_loss.defjvp
+def _all_pairs_jvp(mesh: Mesh | None, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    return all_pairs_loss(*primals, mesh), jnp.sum(_all_pairs_gradient(*primals, mesh) * tangents[0])
+
+
+@_anchored_loss.defjvp
+def _anchored_jvp(mesh: Mesh | None, primals: tuple[Array, Array], tangents: tuple) -> tuple[Array, Array]:
+    return _anchored_loss(*primals, mesh), jnp.sum(_anchored_gradient(*primals, mesh) * tangents[0])

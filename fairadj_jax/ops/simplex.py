@@ -8,12 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from fairadj_jax.ops.graph import Chunks, Support
+from fairadj_jax.ops.propagate import at_rows, row_sums
 from fairadj_jax.ops.shards import map_over_shards
 
 _BUCKET_RATIO = 4
 _CHUNKS_AT_ONCE = 1024
 
 
+@jax.custom_jvp
 def project_simplex(values: Array) -> Array:
     """The nearest non-negative vector that sums to 1: [K] -> [K]. Padding is −inf, and becomes 0.
 
@@ -41,6 +43,15 @@ def project_simplex(values: Array) -> Array:
     return projected / jnp.where(total > 0, total, 1)
 
 
+@project_simplex.defjvp
+def _project_simplex_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """The positive entries move with their values, less what they move in common. The others stay at 0."""
+    projected = project_simplex(*primals)
+    moving = jnp.where(projected > 0, tangents[0], 0)
+    common = jnp.sum(moving) / jnp.maximum(jnp.sum(projected > 0), 1)
+    return projected, jnp.where(projected > 0, moving - common, 0)
+
+
 @jax.jit
 def project_rows(support: Support, weights: Array) -> Array:
     """Project each row's entries; none appears outside the support: [C, S] -> [C, S].
@@ -48,7 +59,11 @@ def project_rows(support: Support, weights: Array) -> Array:
     Rows are vmapped within buckets of similar length, so a hub does not widen the others.
     """
     chex.assert_equal_shape([weights, support.chunks.cols])
+    return _project_rows(support, weights)
 
+
+@jax.custom_jvp
+def _project_rows(support: Support, weights: Array) -> Array:
     def project_share(share: tuple[Chunks, Array], _: None) -> Array:
         chunks, values = share
         values = jnp.where(chunks.filled, values, -jnp.inf)
@@ -59,6 +74,15 @@ def project_rows(support: Support, weights: Array) -> Array:
         return jnp.where(chunks.filled, values, 0)
 
     return map_over_shards(support.mesh, project_share, (support.chunks, weights), None)
+
+
+@_project_rows.defjvp
+def _project_rows_jvp(primals: tuple[Support, Array], tangents: tuple[Support, Array]) -> tuple[Array, Array]:
+    support, projected = primals[0], _project_rows(*primals)
+    moving = jnp.where(projected > 0, tangents[1], 0)
+    counts = row_sums(support, (projected > 0).astype(projected.dtype))
+    common = at_rows(support, row_sums(support, moving) / jnp.maximum(counts, 1))
+    return projected, jnp.where(projected > 0, moving - common, 0)
 
 
 def _project_bucket(chunks: Chunks, values: Array, narrower: int, width: int) -> Array:

@@ -10,9 +10,10 @@ import filelock
 from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
-from fairadj_jax.runs.folder import FORMAT_VERSION, RunFolder
+from fairadj_jax.runs.folder import RunFolder
 from fairadj_jax.runs.grid import Plan
 
+_FORMAT_VERSION = 1
 _FAILURE = "failed.txt"
 
 
@@ -71,7 +72,7 @@ class SweepFolder:
             for name, (values, config) in plan.points.items():
                 num_splits = max(config.num_splits, points.get(name, {}).get("num_splits", 0))
                 points[name] = {"values": values, "num_splits": num_splits}
-            record = {"format_version": FORMAT_VERSION, "fixed": plan.fixed, "points": points}
+            record = {"format_version": _FORMAT_VERSION, "fixed": plan.fixed, "points": points}
             files.write_text(self.path / "sweep.json", files.to_json(record))
 
     def points(self) -> dict[str, Point]:
@@ -98,7 +99,7 @@ class SweepFolder:
             version, _, _ = record["format_version"], record["fixed"], record["points"]
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{path} is damaged, or is another program's.") from None
-        if version > FORMAT_VERSION:
+        if version > _FORMAT_VERSION:
             raise InputError(f"{self.path} was written by a newer fairadj-jax. Upgrade to open it.")
         return record
 

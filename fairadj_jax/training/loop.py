@@ -1,7 +1,7 @@
 """Drives Algorithm 1's rounds from the host: curves, progress, checkpoints and the divergence check."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,50 +11,83 @@ from fairadj_jax.alternate import Objective, State
 from fairadj_jax.errors import DivergenceError
 from fairadj_jax.training.checkpoints import Checkpoints
 from fairadj_jax.training.schedule import Schedule
-from fairadj_jax.training.trial import Trial
+from fairadj_jax.training.trial import PairLogits, Trial, Watch
 
 # Healthy curves are near 1. One can run away for good and still fit a float32.
 _DIVERGED_FROM = 1e6
 
 
 def train(
-    objective: Objective, weights: Any, schedule: Schedule, trial: Trial
+    objective: Objective,
+    weights: Any,
+    schedule: Schedule,
+    trial: Trial,
+    logits_at: Callable[[State], PairLogits] | None = None,
 ) -> tuple[State, dict[str, np.ndarray]]:
-    """Run Algorithm 1 from these edge weights, or from the trial's checkpoint: the end state and curves."""
+    """Run Algorithm 1 from these edge weights, or from the trial's checkpoint: the end state and curves.
+
+    `logits_at` says how a state scores pairs, for the trial's validation curves.
+    """
     phases, lengths = (np.array(column) for column in zip(*schedule.segments(), strict=True))
     state = alternate.initial_state(objective, weights, trial.seed)
-    curves = {name: np.zeros(len(phases)) for name in jax.eval_shape(alternate.monitor, objective, state)}
+    watch = trial.watch if logits_at else None
+    names = [*jax.eval_shape(alternate.monitor, objective, state), *(watch.names if watch else ())]
+    curves = {name: np.zeros(len(phases)) for name in names}
+    stopping = _stopping_rule(schedule, watch)
 
     checkpoints = Checkpoints(trial.checkpoints, trial.checkpoint_seconds)
-    done, (state, best, curves) = checkpoints.restore(
-        (state, state if schedule.keep_lowest else None, curves)
-    )
+    done, (state, best, curves) = checkpoints.restore((state, state if stopping else None, curves))
     states = _round_after_round(objective, state, schedule)
-    while done < len(phases) and _checks_since_lowest(schedule, curves, done) != schedule.patience:
+    while done < len(phases) and not (stopping and stopping.has_stalled(curves, done)):
         state = next(states)
-        for name, value in jax.device_get(alternate.monitor(objective, state)).items():
-            if not abs(value) < _DIVERGED_FROM:
-                raise _divergence(schedule, phases[: done + 1], int(state.step))
+        values = jax.device_get(alternate.monitor(objective, state))
+        if not all(abs(value) < _DIVERGED_FROM for value in values.values()):
+            raise _divergence(schedule, phases[: done + 1], int(state.step))
+        if watch and logits_at:
+            values |= watch.measure(logits_at(state))
+        for name, value in values.items():
             curves[name][done] = value
         done += 1
-        if schedule.keep_lowest and _checks_since_lowest(schedule, curves, done) == 0:
+        if stopping and stopping.is_best(curves, done):
             best = state
         checkpoints.save_if_due(done, (state, best, curves))
+        trial.record(int(state.step), values)
         trial.report(lengths[:done].sum() / lengths.sum())
     history = {"step": np.cumsum(lengths), "phase": phases, **curves}
     return state if best is None else best, {name: column[:done] for name, column in history.items()}
+
+
+class _Stopping(NamedTuple):
+    """Keeps the state where `sign` × a curve is lowest, judged at every `stride`-th point."""
+
+    curve: str
+    patience: int | None
+    sign: int = 1
+    stride: int = 1
+
+    def is_best(self, curves: dict[str, np.ndarray], done: int) -> bool:
+        return done % self.stride == 0 and self._checks_since_best(curves, done) == 0
+
+    def has_stalled(self, curves: dict[str, np.ndarray], done: int) -> bool:
+        return self._checks_since_best(curves, done) == self.patience
+
+    def _checks_since_best(self, curves: dict[str, np.ndarray], done: int) -> int:
+        judged = self.sign * curves[self.curve][self.stride - 1 : done : self.stride]
+        return len(judged) - 1 - int(np.argmin(judged)) if len(judged) else 0
+
+
+def _stopping_rule(schedule: Schedule, watch: Watch | None) -> _Stopping | None:
+    if watch and watch.patience:
+        # Accuracy peaks just before a fairness phase, so a method that has one is judged after it alone.
+        stride = len(schedule.segments()) // schedule.rounds if schedule.fair_steps else 1
+        return _Stopping(watch.names[0], watch.patience, -1, stride)
+    return _Stopping(schedule.keep_lowest, schedule.patience) if schedule.keep_lowest else None
 
 
 def _round_after_round(objective: Any, state: State, schedule: Schedule) -> Iterator[State]:
     lengths = schedule.utility_steps, schedule.fair_steps, schedule.steps_between_checks
     while True:
         state = yield from alternate.one_round(objective, state, *lengths)
-
-
-def _checks_since_lowest(schedule: Schedule, curves: dict[str, np.ndarray], done: int) -> int:
-    return (
-        done - 1 - int(np.argmin(curves[schedule.keep_lowest][:done])) if schedule.keep_lowest and done else 0
-    )
 
 
 def _divergence(schedule: Schedule, phases: np.ndarray, step: int) -> DivergenceError:

@@ -1,14 +1,25 @@
 """What a method is told about the split that it trains on, beyond the data and the settings."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     from jax.sharding import Mesh
+
+
+PairLogits = Callable[[np.ndarray], np.ndarray]
+
+
+class Watch(NamedTuple):
+    """The curves on validation links. With `patience`, training stops once the first no longer rises."""
+
+    names: tuple[str, ...]
+    measure: Callable[[PairLogits], Mapping[str, float]]
+    patience: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +31,7 @@ class Trial:
         report: takes the fraction of the work that is done.
         checkpoints: a folder for this split alone; None keeps no checkpoint.
         mesh: the devices that share the graph's edges; None is the default device alone.
+        record: takes a step and the curves' values there, as soon as they are known.
     """
 
     seed: int = 0
@@ -27,6 +39,8 @@ class Trial:
     checkpoints: Path | None = None
     checkpoint_seconds: float = 300.0
     mesh: "Mesh | None" = None
+    watch: Watch | None = None
+    record: Callable[[int, Mapping[str, float]], None] = lambda step, values: None
 
     def stage(self, name: str, start: float = 0.0, end: float = 1.0) -> "Trial":
         """For one of several fits in a split: its own checkpoints, and its stretch of the progress."""
@@ -34,6 +48,7 @@ class Trial:
             self,
             report=lambda fraction: self.report(start + fraction * (end - start)),
             checkpoints=self.checkpoints and self.checkpoints / name,
+            record=lambda step, values: self.record(step, {f"{name}/{key}": values[key] for key in values}),
         )
 
 

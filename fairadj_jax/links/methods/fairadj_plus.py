@@ -56,7 +56,8 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
 def _defaults(values: Values) -> Values:
     # Only parity can close a gap that is taken over all pairs.
     criterion = "parity" if values["budget.metric"] in ("dp_gap", "rank_dp_gap") else "error_rates"
-    return {"model.hidden": 64, "model.latent": 32, "fair.steps": 3, "plus.criterion": criterion}
+    network = {"model.hidden": 64, "model.latent": 32, "model.scaling": "unit"}
+    return network | {"fair.steps": 3, "plus.criterion": criterion}
 
 
 METHOD = LinkMethod(name="fairadj_plus", fit=fit, settings=SETTINGS, defaults=_defaults)

@@ -1,6 +1,5 @@
 """The VGAE's side of Algorithm 1, which FairAdj and its neural baselines share."""
 
-from functools import partial
 from typing import Any, Self
 
 import jax
@@ -16,10 +15,11 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.objectives.adjacency import Adjacency
 from fairadj_jax.losses import negative_elbo
-from fairadj_jax.models.vgae import VGAE, sample_latent
-from fairadj_jax.ops.features import Features, standardised
+from fairadj_jax.models.encoders import ENCODERS, attention_factors
+from fairadj_jax.models.vgae import VGAE, Aggregate, sample_latent
+from fairadj_jax.ops.features import SCALINGS, Features
 from fairadj_jax.ops.graph import Support
-from fairadj_jax.ops.propagate import propagate
+from fairadj_jax.ops.propagate import entry_dots, normalise_rows, propagate
 from fairadj_jax.training.loop import train
 from fairadj_jax.training.schedule import Schedule
 from fairadj_jax.training.trial import Trial
@@ -39,30 +39,42 @@ class Autoencoder(struct.PyTreeNode):
 
     @classmethod
     def of(cls, graph: Graph, adjacency: Adjacency, config: FrozenConfigDict, **own_fields: Any) -> Self:
-        features = None if graph.features is None else standardised(graph.features)
+        features = None if graph.features is None else SCALINGS[config.model.scaling](graph.features)
         inputs = graph.num_nodes if features is None else features.width
         loss = config.utility.loss
         return cls(
             support=adjacency.layout.support,
             features=features,
             learning_rate=config.utility.learning_rate,
-            model=VGAE(inputs, config.model.hidden, config.model.latent),
+            model=ENCODERS[config.model.encoder](inputs, config.model.hidden, config.model.latent),
             exact=loss == "exact" or (loss == "auto" and graph.num_nodes <= EXACT_UP_TO_NODES),
             **own_fields,
         )
 
     def init_params(self, key: Array) -> Any:
-        return self.model.init(key, self.features, method=VGAE.embed)
+        return self.model.init(key, self.features, method="embed")
 
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(self.learning_rate)
+        # Too small to change a step, `eps_root` keeps a step's own derivative finite where a gradient is 0.
+        return optax.adam(self.learning_rate, eps_root=1e-36)
 
     def aggregate(self, weights: Array, signal: Array) -> Array:
         return propagate(self.support, weights, signal)
 
+    def attended(self, weights: Array, scores: Array) -> Array:
+        """The weights after attention, for [N, 2] scores of each node as receiver and as sender."""
+        logits = entry_dots(self.support, scores.at[:, 1].set(1), scores.at[:, 0].set(1))
+        return normalise_rows(self.support, weights * attention_factors(logits))
+
+    def aggregator(self, weights: Array) -> Aggregate:
+        def aggregate(signal: Array, scores: Array | None = None) -> Array:
+            return self.aggregate(weights if scores is None else self.attended(weights, scores), signal)
+
+        return aggregate
+
     def posterior(self, params: Any, weights: Array) -> Any:
         """The mean and log standard deviation."""
-        return self.model.apply(params, partial(self.aggregate, weights), self.features)
+        return self.model.apply(params, self.aggregator(weights), self.features)
 
     def loss_and_latent(
         self, params: Any, weights: Array, positives: Array, key: Array
@@ -91,9 +103,15 @@ def fit_autoencoder(
     objective: Autoencoder, weights: Array, schedule: Schedule, trial: Trial
 ) -> tuple[Fitted, Array]:
     """The trained model, which scores with the posterior's mean, and the final edge weights."""
-    state, history = train(objective, weights, schedule, trial)
+
+    def embeddings(state: State) -> np.ndarray:
+        return np.asarray(_posterior_mean(objective, state))
+
+    state, history = train(
+        objective, weights, schedule, trial, lambda state: Fitted(embeddings(state)).logits
+    )
     fitted = Fitted(
-        np.asarray(_posterior_mean(objective, state)),
+        embeddings(state),
         parameters=named_arrays(state.params),
         history=history,
         facts={"loss": "exact" if objective.exact else "sampled"},

@@ -1,6 +1,5 @@
 """FairAdj's fairness phase: the squared gap in mean logits, and projected steps on the edge weights."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +10,8 @@ from jax import Array
 from fairadj_jax.alternate import FairnessLoss, State
 from fairadj_jax.links.objectives.autoencoder import Autoencoder
 from fairadj_jax.losses import logit_gap_on_all_pairs, logit_gap_on_edges
-from fairadj_jax.models.vgae import VGAE, sample_latent
+from fairadj_jax.models.encoders import attention_factors
+from fairadj_jax.models.vgae import sample_latent
 from fairadj_jax.ops.simplex import project_rows, project_simplex
 
 # A step of unset size changes the weights by at most this share of their norm.
@@ -32,12 +32,10 @@ class FairAdj(Autoencoder):
         return logit_gap_on_edges(self.support, self.contrast, latent)
 
     def fairness_loss(self, params: Any) -> FairnessLoss:
-        embedded = self.model.apply(params, self.features, method=VGAE.embed)
+        embedded = self.model.apply(params, self.features, method="embed")
 
         def loss(weights: Array, key: Array) -> Array:
-            posterior = self.model.apply(
-                params, partial(self.aggregate, weights), embedded, method=VGAE.encode
-            )
+            posterior = self.model.apply(params, self.aggregator(weights), embedded, method="encode")
             return self.logit_gap(sample_latent(key, *posterior)) ** 2
 
         return loss
@@ -59,6 +57,10 @@ class DenseFairAdj(FairAdj):
 
     def aggregate(self, weights: Array, signal: Array) -> Array:
         return weights @ signal
+
+    def attended(self, weights: Array, scores: Array) -> Array:
+        raised = weights * attention_factors(scores[:, :1] + scores[:, 1:].T)
+        return raised / jnp.sum(raised, axis=1, keepdims=True)
 
     def descend(self, weights: Array, loss: Array, gradient: Array) -> Array:
         stepped = self.stepped(weights, loss, jnp.where(weights > 0, gradient, 0))

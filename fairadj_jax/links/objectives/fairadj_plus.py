@@ -4,6 +4,7 @@ The loss is cross-entropy on a batch of hidden edges and non-edges, plus a penal
 intra and inter scores. The network descends it with Adam, and the edge weights by mirror descent.
 """
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -27,7 +28,7 @@ from fairadj_jax.links.overlap import weighted_neighbourhoods
 from fairadj_jax.losses import distribution_gap
 from fairadj_jax.models.skip_gcn import SkipGCN
 from fairadj_jax.ops.draws import uniform
-from fairadj_jax.ops.features import Features, unit_rows
+from fairadj_jax.ops.features import SCALINGS, Features
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import normalise_rows, propagate, row_sums, take
 from fairadj_jax.training.loop import train
@@ -143,15 +144,18 @@ class FairAdjPlus(struct.PyTreeNode):
         return normalise_rows(self.support, weights * jnp.exp(-step))
 
     def monitor(self, state: State) -> dict[str, Array]:
-        cross_entropy, penalty = self.losses(state.params, state.weights, state.key)
-        return {"utility_loss": cross_entropy, "fairness_loss": penalty}
+        """The fairness curve is the gap itself, whatever the penalty: at 0 it must not look closed."""
+        cross_entropy, gap = self.replace(penalty=1.0, margin=0.0).losses(
+            state.params, state.weights, state.key
+        )
+        return {"utility_loss": cross_entropy, "fairness_loss": gap}
 
 
 def trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[float, Trial], Fitted]:
     """Prepare the graph once, for training at any number of penalties."""
     adjacency = Adjacency(graph, trial.mesh)
     neighbourhoods = weighted_neighbourhoods(graph) if config.plus.common_neighbours else None
-    features = None if graph.features is None else unit_rows(graph.features)
+    features = None if graph.features is None else SCALINGS[config.model.scaling](graph.features)
     parity = config.plus.criterion == "parity"
     objective = FairAdjPlus(
         adjacency.layout.support,
@@ -171,20 +175,19 @@ def trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[f
     )
     schedule = Schedule(config.rounds, config.utility.steps, config.fair.steps, "plus.penalty", 25)
 
+    def scorer_at(state: State) -> Fitted:
+        signs, bias, overlap_weight = objective.apply(state.params, SkipGCN.decoder)
+        embeddings = np.asarray(_embeddings(objective, state))
+        return Fitted(embeddings, signs, float(bias), neighbourhoods, float(overlap_weight))
+
     def train_at(penalty: float, trial: Trial) -> Fitted:
         if penalty and not parity:
             adjacency.require_both_kinds("plus.criterion=error_rates", "Use plus.criterion=parity.")
-        state, history = train(
-            objective.replace(penalty=penalty), adjacency.initial_weights(), schedule, trial
-        )
-        signs, bias, overlap_weight = objective.apply(state.params, SkipGCN.decoder)
+        penalised, weights = objective.replace(penalty=penalty), adjacency.initial_weights()
+        state, history = train(penalised, weights, schedule, trial, lambda state: scorer_at(state).logits)
         learned = adjacency.exported(state.weights)
-        return Fitted(
-            np.asarray(_embeddings(objective, state)),
-            scale=signs,
-            bias=float(bias),
-            neighbourhoods=neighbourhoods,
-            overlap_weight=float(overlap_weight),
+        return dataclasses.replace(
+            scorer_at(state),
             adjacency=learned,
             parameters=named_arrays(state.params),
             history=history,
