@@ -10,8 +10,11 @@ from fairadj_jax.errors import InputError, keeping_notices, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.io.tables.table import listing
 from fairadj_jax.lists.floors import Shares, parse_shares
+from fairadj_jax.metrics.gaps import Grouping
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
-from fairadj_jax.metrics.lists import ServedLists, occurrence, recall_credit
+from fairadj_jax.metrics.list_totals import ListTotals
+from fairadj_jax.metrics.ndkl import ndkl_sample
+from fairadj_jax.metrics.ranking import occurrence
 from fairadj_jax.metrics.table import METRICS, keys_of
 
 
@@ -53,14 +56,17 @@ def audit_lists(
         where, name = served.table.where(row), population.nodes.ids[target]
         raise InputError(f"{where}: {name!r} is not among the {option('candidates')}.")
 
-    credit = recall_credit(entries, entries[:0] if true_links is None else true_links, len(groups))
+    k = k or int(np.bincount(entries[:, 0]).max())
+    asked = entries[:0] if true_links is None else true_links[np.isin(true_links[:, 0], entries[:, 0])]
+    users = Grouping(groups, population.group_names)
+    totals = ListTotals(entries, asked, users, k, offered, None, directed, statistics.min_cell)
+    sample, tables = totals.sample(), totals.tables()
     mix = _target_mix(target_mix, population, offered, true_links)
-    totals = ServedLists(entries, groups, population.group_names, offered, credit, mix)
-    figures, tables = estimate(totals.sample(), statistics, {}), totals.tables(statistics.min_cell)
+    figures = estimate(sample, statistics, {}) | estimate(
+        ndkl_sample(sample, entries, len(groups), mix), statistics, {}
+    )
     if true_links is None:
         figures |= {key: Estimate(note="needs the true links") for key in figures if METRICS[key].needs_truth}
-        for row in tables["sources"]:
-            del row["with_links"], row["recall"]
     unseen = offered & (np.bincount(entries[:, 1], minlength=len(groups)) == 0)
     left_out = [row["group"] for row in tables["targets"] if row["candidates"] and not row["places"]]
     unserved = [row["group"] for row in tables["sources"] if not row["lists"]]
@@ -73,7 +79,7 @@ def audit_lists(
     ]
     return Audit(
         kind="lists",
-        metrics={key: figures[key] for key in keys_of("lists")},
+        metrics={key: figures[key] for key in keys_of("lists") if key in figures},
         tables=tables,
         coverage=population.coverage(entries),
         settings={

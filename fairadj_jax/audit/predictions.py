@@ -76,7 +76,9 @@ def audit_predictions(
     order = np.lexsort([labels if scores is None else scores, guesses, labels, groups])
     labels, guesses, groups = labels[order], guesses[order], groups[order]
     scores = None if scores is None else scores[order]
-    sample = prediction_sample(labels, guesses, groups, group_names, len(classes), chosen, scores)
+    sample = prediction_sample(
+        labels, guesses, groups, group_names, len(classes), chosen, scores, statistics.min_cell
+    )
     exact = {} if scores is None else {"auc": roc_auc(labels == chosen, scores)}
     figures = {"auc": Estimate(note="needs scores, and two classes")} | estimate(sample, statistics, exact)
     confusion = confusion_by_group(labels, guesses, groups, len(group_names), len(classes))

@@ -12,7 +12,8 @@ from fairadj_jax import __version__
 from fairadj_jax.audit.gate import Gate, judge
 from fairadj_jax.audit.inputs import Record
 from fairadj_jax.io import files
-from fairadj_jax.metrics.intervals import CONFIDENCE, Estimate, Statistics
+from fairadj_jax.metrics.gaps import CONFIDENCE
+from fairadj_jax.metrics.intervals import Estimate, Statistics
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -24,6 +24,7 @@ from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.dyadic import link_metrics
+from fairadj_jax.metrics.gaps import Grouping
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.pairs import PairTotals
 from fairadj_jax.metrics.table import METRICS, keys_of
@@ -68,9 +69,16 @@ def audit_scores(
         labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
         threshold = _settled_threshold(threshold, values)
 
-    totals = PairTotals(pairs, labels, values, population.groups, population.group_names, threshold)
+    totals = PairTotals(
+        pairs,
+        labels,
+        values,
+        threshold,
+        Grouping(population.groups, population.group_names),
+        min_cell=statistics.min_cell,
+    )
     exact = link_metrics(labels, values, *pair_kinds(population.groups, pairs))
-    figures, table = estimate(totals.sample(), statistics, exact), totals.table(statistics.min_cell)
+    figures, table = estimate(totals.sample(), statistics, exact), totals.table()
     if scored.labels is None:
         figures |= {key: Estimate(note="needs labels") for key in figures if METRICS[key].needs_truth}
         table = [{key: row[key] for key in ("part", "pairs", "mean_score", "positive_rate")} for row in table]
@@ -78,7 +86,7 @@ def audit_scores(
     absent = listing([population.group_names[group] for group in unscored])
     return Audit(
         kind="scores",
-        metrics={key: figures[key] for key in keys_of("pairs", "threshold")},
+        metrics={key: figures[key] for key in keys_of("pairs", "threshold") if key in figures},
         tables={"pairs": table},
         coverage=population.coverage(pairs),
         settings={

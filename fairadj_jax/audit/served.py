@@ -21,7 +21,7 @@ from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.ids import NOT_FOUND
 from fairadj_jax.io.nodes import ID_NAMES, PAIR_NAMES, read_pairs
 from fairadj_jax.io.tables import Table, TableSource, read_table
-from fairadj_jax.metrics.lists import occurrence
+from fairadj_jax.metrics.ranking import occurrence
 
 _RANK_NAMES = ("rank", "position", "ranking", "slot", "pos", "rnk")
 

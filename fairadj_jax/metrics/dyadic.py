@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairadj_jax.metrics.intervals import Gap, Level, Measures
+from fairadj_jax.metrics.gaps import Evidence, Gap, Level, Measures
 from fairadj_jax.metrics.ranking import ap_from_counts, auc_from_counts, ratio
 from fairadj_jax.metrics.resampling import Tally
 from fairadj_jax.metrics.table import keys_of
@@ -22,7 +22,9 @@ def link_metrics(
     return {key: float(measures[key].magnitude(measures[key].values)) for key in keys_of("pairs")}
 
 
-def link_measures(bands: np.ndarray, sums: np.ndarray, score_range: float = 1.0) -> Measures:
+def link_measures(
+    bands: np.ndarray, sums: np.ndarray, score_range: float = 1.0, evidence: Evidence | None = None
+) -> Measures:
     """From [..., intra/inter/neither, label, band] counts, best first, and [..., label, kind] score sums."""
     false, true = np.moveaxis(bands.sum(axis=-3), -2, 0)
     rarer_class = np.minimum(true.sum(axis=-1), false.sum(axis=-1))
@@ -31,12 +33,15 @@ def link_measures(bands: np.ndarray, sums: np.ndarray, score_range: float = 1.0)
         "ap": Level(ap_from_counts(true, false), rarer_class),
     }
     at_or_above, sums = np.cumsum(all_false_true(bands[..., :2, :, :]), axis=-1), all_false_true(sums)
+    evidence = evidence or Evidence()
     keys = (("dp_gap", "rank_dp_gap"), ("false_gap", "tnr_gap"), ("true_gap", "fnr_gap"))
     for subset, (mean_key, distance_key) in enumerate(keys):
         curves = np.swapaxes(at_or_above[..., subset, :], -1, -2)
         sizes = curves[..., -1:, :]
-        measures[mean_key] = Gap(ratio(sums[..., [subset], :], sizes), sizes, PAIR_KINDS, score_range)
-        measures[distance_key] = Gap(ratio(curves, sizes), sizes, PAIR_KINDS)
+        measures[mean_key] = Gap(
+            ratio(sums[..., [subset], :], sizes), sizes, PAIR_KINDS, score_range, evidence=evidence
+        )
+        measures[distance_key] = Gap(ratio(curves, sizes), sizes, PAIR_KINDS, evidence=evidence)
     return measures
 
 

@@ -1,9 +1,9 @@
-"""Figures that say how sure they are: an interval, the level that chance gives, or why there is none.
+"""Estimates that say how sure they are: an interval, the level that chance gives, or why there is none.
 
 A gap is a range of rates, so it obeys the triangle inequality: it is off by at most the range of the rates'
 errors. Its interval is the gap plus or minus the 95th percentile of that range over resamples. For two means
-this folds the signed interval; for two distribution functions it is a band. Both can cover zero, which a
-percentile interval of an absolute gap never does.
+this folds the signed interval; for two distribution functions it is a band; for a ratio it is taken of the
+logarithms. All can cover zero, which a percentile interval of an absolute gap never does.
 """
 
 import dataclasses
@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fairadj_jax.errors import InputError, option
+from fairadj_jax.metrics.gaps import CONFIDENCE, MIN_CELL, Gap, Level, Measures, Shortfall, Z
 from fairadj_jax.metrics.resampling import Tallies, Totals, resampled_totals, shuffled_totals, totals_of
 from fairadj_jax.metrics.table import METRICS
 
-CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05
-_FEWEST_DRAWS = 100
+_FEWEST_DRAWS, _MOST_DRAWS = 100, 20_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,19 +26,20 @@ class Statistics:
     """How an audit finds out how sure it is.
 
     Attributes:
-        min_cell: A figure that rests on a cell with fewer rows is withheld.
+        min_cell: A group with fewer members is set aside, and a figure that rests on fewer rows is withheld.
         draws: The number of resamples, and of shuffles.
         seed: Of those draws.
     """
 
-    min_cell: int = 20
+    min_cell: int = MIN_CELL
     draws: int = 500
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in (("min_cell", 1), ("draws", _FEWEST_DRAWS), ("seed", 0)):
-            if getattr(self, name) < least:
-                raise InputError(f"{option(name)} must be at least {least}.")
+        ranges = {"min_cell": (1, 10**9), "draws": (_FEWEST_DRAWS, _MOST_DRAWS), "seed": (0, 2**64)}
+        for name, (least, most) in ranges.items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"{option(name)} must be at least {least} and at most {most:,}.")
 
 
 DEFAULT_STATISTICS = Statistics()
@@ -46,7 +47,7 @@ DEFAULT_STATISTICS = Statistics()
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """One metric. NaN is undefined, and `note` says why.
+    """One metric. NaN is undefined. A `note` says why, or why the value is no evidence of fairness.
 
     Attributes:
         low, high: The 95% interval. A gap with a withheld cell keeps the `low` that its other cells show.
@@ -54,6 +55,10 @@ class Estimate:
         p_value: How often a shuffle makes any of the audit's gaps as unusual as this one.
         beyond_chance: The p-value is at most 0.05 and the interval excludes zero.
         highest, lowest: The parts whose rates are furthest apart.
+        chance_high: The value above which the p-value is at most 0.05.
+        at_most: The most that it could have been with these scores or decisions, whoever had got them.
+        set_aside: The groups that are too small to compare. The gap is that of the others.
+        unmeasured: The share of the population that the gap does not speak for.
     """
 
     value: float = np.nan
@@ -65,32 +70,10 @@ class Estimate:
     highest: str | None = None
     lowest: str | None = None
     note: str | None = None
-
-
-class Level(NamedTuple):
-    """A single [...] number, with the size of the smallest cell behind it."""
-
-    values: np.ndarray
-    sizes: np.ndarray
-    at_most: float = 1.0
-
-    def magnitude(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(values)
-
-
-class Gap(NamedTuple):
-    """The widest range across `parts` among M rates: [..., M, parts], with each cell's size."""
-
-    values: np.ndarray
-    sizes: np.ndarray
-    parts: Sequence[str]
-    at_most: float = 1.0
-
-    def magnitude(self, values: np.ndarray) -> np.ndarray:
-        return np.ptp(values, axis=-1).max(axis=-1)
-
-
-Measures = Mapping[str, Level | Gap]
+    chance_high: float = np.nan
+    at_most: float = np.nan
+    set_aside: tuple[str, ...] = ()
+    unmeasured: float = 0.0
 
 
 class Sample(NamedTuple):
@@ -102,6 +85,7 @@ class Sample(NamedTuple):
         pools: [N] masks of the nodes among which the groups are shuffled.
         tallies: What the rows add up, for any assignment of groups.
         measures: The metrics of those totals, with any leading axes.
+        most_shuffles: For a sample whose tallies are slow.
     """
 
     groups: np.ndarray
@@ -109,62 +93,118 @@ class Sample(NamedTuple):
     pools: Sequence[np.ndarray]
     tallies: Callable[[np.ndarray], Tallies]
     measures: Callable[[Totals], Measures]
+    most_shuffles: int = _MOST_DRAWS
 
 
 def estimate(sample: Sample, statistics: Statistics, exact: Mapping[str, float]) -> dict[str, Estimate]:
-    """A figure for each measure. `exact` has the values of those that the totals only approximate."""
+    """An estimate of each measure. `exact` has the values of those that the totals only approximate."""
     rng = np.random.default_rng(statistics.seed)
     tallies = sample.tallies(sample.groups)
     observed = sample.measures(totals_of(tallies))
 
     def gather(blocks: Iterable[Totals]) -> dict[str, np.ndarray]:
-        measured = [sample.measures(block) for block in blocks]
-        return {key: np.concatenate([block[key].values for block in measured]) for key in observed}
+        measured = [{key: each.values for key, each in sample.measures(block).items()} for block in blocks]
+        return {key: np.concatenate([block[key] for block in measured]) for key in observed}
 
+    shuffles = min(statistics.draws, sample.most_shuffles)
     resampled = gather(resampled_totals(tallies, sample.ends, len(sample.groups), statistics.draws, rng))
-    shuffled = gather(shuffled_totals(sample.tallies, sample.groups, sample.pools, statistics.draws, rng))
-    figures = {
-        key: _figure(measure, resampled[key], statistics.min_cell, exact.get(key))
-        for key, measure in observed.items()
-    }
-    biases = {
-        key: measure.magnitude(np.concatenate([[measure.values], shuffled[key]]))
-        for key, measure in observed.items()
-        if METRICS[key].is_gap and np.isfinite(figures[key].value)
-    }
-    return _against_chance(figures, biases)
+    shuffled = gather(shuffled_totals(sample.tallies, sample.groups, sample.pools, shuffles, rng))
+    estimates, biases = {}, {}
+    for key, measure in observed.items():
+        if isinstance(measure, Level):
+            estimates[key] = _level(measure, resampled[key], statistics.min_cell, exact.get(key))
+        else:
+            parts = measure.large_parts(statistics.min_cell)
+            small = tuple(np.delete(np.array(measure.parts, object), parts))
+            measure, shuffled[key] = measure.among(parts), shuffled[key][..., parts]
+            found = _gap(measure, resampled[key][..., parts], statistics.min_cell, exact.get(key))
+            unmeasured = 0.0 if measure.shares is None else round(max(1 - measure.shares.sum(), 0), 12)
+            estimates[key] = dataclasses.replace(found, set_aside=small, unmeasured=float(unmeasured))
+        if METRICS[key].better == "lower" and np.isfinite(estimates[key].value):
+            biases[key] = measure.magnitude(np.concatenate([[measure.values], shuffled[key]]))
+    return _against_chance(estimates, biases)
 
 
-def _figure(measure: Level | Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Estimate:
-    if isinstance(measure, Gap) and (len(measure.parts) < 2 or not measure.values.size):
+def _level(level: Level, resampled: np.ndarray, min_cell: int, exact: float | None) -> Estimate:
+    if level.sizes < min_cell or not np.isfinite(level.values):
+        return Estimate(note=_why_missing(level.sizes >= min_cell, min_cell))
+    value = level.value() if exact is None else exact
+    below, above = _radii(level, resampled)
+    return Estimate(value, max(value - below, 0.0), min(value + above, level.at_most), at_most=level.at_most)
+
+
+def _gap(gap: Gap, resampled: np.ndarray, min_cell: int, exact: float | None) -> Estimate:
+    if len(gap.parts) < gap.fewest_parts:
         return Estimate(note="undefined: there are no two sides to compare")
-    large = np.broadcast_to(measure.sizes >= min_cell, measure.values.shape)
-    if not (large.all() and np.isfinite(measure.values).all()):
-        withheld = f"withheld: a cell has fewer than {min_cell} rows"
-        note = "undefined: a denominator is zero" if large.all() else withheld
-        low = _bound_from_other_parts(measure, resampled, large) if isinstance(measure, Gap) else np.nan
-        return Estimate(low=low, note=note)
+    if not gap.evidence.rows:
+        return Estimate(note=f"no evidence: there are no {gap.evidence.what}")
+    large = gap.sizes >= min_cell
+    if not (large.all() and np.isfinite(gap.values).all() and np.isfinite(gap.value())):
+        low = _bound_from_other_cells(gap, resampled, large) if len(gap.values) > 1 else np.nan
+        return Estimate(low=low, note=_why_missing(large.all(), min_cell), at_most=gap.at_most)
 
-    value = float(measure.magnitude(measure.values)) if exact is None else exact
-    radius = _radius(measure, resampled)
-    high = min(value + radius, measure.at_most)
-    figure = Estimate(value, max(value - radius, 0.0), high if np.isfinite(high) else np.nan)
-    if isinstance(measure, Level) or value == 0:
-        return figure
-    widest = measure.values[np.ptp(measure.values, axis=-1).argmax()]
-    highest, lowest = measure.parts[widest.argmax()], measure.parts[widest.argmin()]
-    return dataclasses.replace(figure, highest=highest, lowest=lowest)
+    value = gap.value() if exact is None else exact
+    if isinstance(gap, Shortfall):
+        low, high = _shortfall_interval(gap, resampled)
+    else:
+        radius = max(_radii(gap, resampled))
+        low, high = max(value - radius, 0.0), min(value + radius, gap.at_most)
+    highest, lowest = gap.extremes() if value else (None, None)
+    few = f"too little evidence: there are only {gap.evidence.rows:,.0f} {gap.evidence.what}"
+    return Estimate(
+        value,
+        low,
+        high if np.isfinite(high) else np.nan,
+        highest=highest,
+        lowest=lowest,
+        note=few if gap.evidence.rows < min_cell else None,
+        at_most=gap.ceiling(),
+    )
 
 
-def _radius(measure: Level | Gap, resampled: np.ndarray) -> float:
+def _why_missing(is_large: np.ndarray | np.bool_, min_cell: int) -> str:
+    if is_large:
+        return "undefined: a denominator is zero"
+    return f"withheld: a cell has fewer than {min_cell} rows"
+
+
+def _upper_percentile(errors: np.ndarray) -> float:
     # A resample that leaves the figure undefined could be off by any amount.
-    errors = np.nan_to_num(measure.magnitude(resampled - measure.values), nan=np.inf, posinf=np.inf)
-    # A share of 0 or 1 is the same in every resample, yet n rows leave it open by 3/n: the rule of three.
-    least = 3 * measure.at_most / np.min(measure.sizes) if np.isfinite(measure.at_most) else 0.0
-    return float(max(np.quantile(errors, CONFIDENCE, method="higher"), least))
+    return float(np.quantile(np.nan_to_num(errors, nan=np.inf, posinf=np.inf), CONFIDENCE, method="higher"))
 
 
-def _bound_from_other_parts(gap: Gap, resampled: np.ndarray, large: np.ndarray) -> float:
+def _radii(measure: Level | Gap, resampled: np.ndarray) -> tuple[float, float]:
+    """How far the truth may lie below the value, and above it."""
+    radius = _upper_percentile(measure.magnitude(resampled - measure.values))
+    if measure.noise is None:
+        # A share of 0 or 1 is the same in every resample, yet n rows leave it open by 3/n: the rule of three.
+        least = 3 * measure.at_most / np.min(measure.sizes) if np.isfinite(measure.at_most) else 0.0
+        return (float(max(radius, least)),) * 2
+    # Wilson's interval, with the resampled spread: near 0 or 1 the truth lies further towards the middle.
+    radius *= measure.noise.stretch.max()
+    pull = Z**2 / 2 / measure.noise.effective.min()
+    lean = pull * np.clip(1 - 2 * np.abs(measure.values).mean(), -1, 1)
+    below, above = np.maximum(np.hypot(radius, pull) + np.array([-lean, lean]), radius)
+    return float(below), float(above)
+
+
+def _shortfall_interval(gap: Shortfall, resampled: np.ndarray) -> tuple[float, float]:
+    """On the scale of logarithms, where half a hit more for each part keeps a rate of 0 finite (Haldane)."""
+    rates = gap.values[0]
+    half_a_hit = rates @ gap.trials / gap.hits.sum() / gap.trials / 2
+    logs = np.log(rates + half_a_hit)
+    errors = np.log(np.maximum(resampled[:, 0], 0) + half_a_hit) - logs
+    # Resamples never move a part that has no hit, and understate the error of one that has few (Katz).
+    variances = np.maximum(1 / (gap.hits + 0.5) - 1 / (gap.trials + 0.5), 0)
+    counted = Z * np.sqrt(variances[logs.argmax()] + variances[logs.argmin()])
+    stretch = 1.0 if gap.noise is None else gap.noise.stretch.max()
+    shrink = np.exp(-stretch * max(_upper_percentile(np.ptp(errors, axis=-1)), counted))
+    ratios = 1 - gap.value(), np.exp(-np.ptp(logs))
+    low = 1 - max(ratios) / shrink if max(ratios) < shrink else 0.0
+    return float(low), float(1 - min(ratios) * shrink)
+
+
+def _bound_from_other_cells(gap: Gap, resampled: np.ndarray, large: np.ndarray) -> float:
     """The whole range is at least the range of the cells that can be shown."""
     shown = large & np.isfinite(gap.values)
     rates = np.flatnonzero(shown.sum(axis=1) > 1)
@@ -173,26 +213,37 @@ def _bound_from_other_parts(gap: Gap, resampled: np.ndarray, large: np.ndarray) 
     # A hidden cell becomes a copy of a shown one, which leaves the range of the shown ones as it is.
     stand_ins = np.where(shown, np.arange(len(gap.parts)), shown.argmax(axis=1, keepdims=True))
     cells = rates[:, None], stand_ins[rates]
-    rest = gap._replace(values=gap.values[cells], sizes=np.broadcast_to(gap.sizes, shown.shape)[cells])
-    return max(float(rest.magnitude(rest.values)) - _radius(rest, resampled[:, *cells]), 0.0)
+    rest = dataclasses.replace(gap, values=gap.values[cells], sizes=gap.sizes[cells])
+    return max(rest.value() - max(_radii(rest, resampled[:, *cells])), 0.0)
 
 
-def _against_chance(figures: dict[str, Estimate], biases: dict[str, np.ndarray]) -> dict[str, Estimate]:
+def _against_chance(estimates: dict[str, Estimate], biases: dict[str, np.ndarray]) -> dict[str, Estimate]:
     """`biases` has each gap as observed, then in each shuffle.
 
     Gaps are put on one scale and each is held against the largest of every shuffle (Westfall and Young),
     so that the chance of any false alarm is 5% however many gaps an audit has.
     """
     biases = {key: gaps for key, gaps in biases.items() if np.isfinite(gaps[1:]).any()}
-    unusual = {key: (gaps - np.nanmean(gaps)) / (np.nanstd(gaps) or 1.0) for key, gaps in biases.items()}
-    most_unusual = np.fmax.reduce(list(unusual.values()), initial=-np.inf)
+    if not biases:
+        return estimates
+    unusual = {key: _standardised(gaps) for key, gaps in biases.items()}
+    most_unusual = np.fmax.reduce(list(unusual.values()))
+    # The same cut without the observed gap, which if it is large would widen its own scale.
+    cut = np.nanquantile(np.fmax.reduce([_standardised(g[1:]) for g in biases.values()]), 1 - SIGNIFICANCE)
     judged = {}
     for key, gaps in biases.items():
+        found, chance = estimates[key], float(np.nanmean(gaps[1:]))
         p_value = float(np.mean(most_unusual >= unusual[key][0]))
+        is_unusual, reach = p_value <= SIGNIFICANCE, min(chance + cut * np.nanstd(gaps[1:]), found.at_most)
         judged[key] = dataclasses.replace(
-            figures[key],
-            chance=float(np.nanmean(gaps[1:])),
+            found,
+            chance=chance,
+            chance_high=float(min(reach, found.value) if is_unusual else max(reach, found.value)),
             p_value=p_value,
-            beyond_chance=p_value <= SIGNIFICANCE and figures[key].low > 0,
+            beyond_chance=(is_unusual and found.low > 0) if METRICS[key].is_gap else None,
         )
-    return figures | judged
+    return estimates | judged
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - np.nanmean(values)) / (np.nanstd(values) or 1.0)

@@ -1,65 +1,97 @@
 """The audit of scored pairs as totals, so that it can be resampled.
 
-The gaps at a threshold are FairDrop's (Spinelli, Scardapane, Hussain and Uncini, 2021). A *part* is an
-unordered pair of groups, and pairs with an end of unknown group fall in one more part, which no gap reads.
+The gaps at a threshold are FairDrop's (Spinelli, Scardapane, Hussain and Uncini, 2021). A *part* is a pair of
+groups, ordered if the pairs are, in which the unknown group comes last. A partition deals parts to its sides.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fairadj_jax.metrics.dyadic import PAIR_KINDS, all_false_true, link_measures
-from fairadj_jax.metrics.intervals import Gap, Measures, Sample
+from fairadj_jax.metrics.gaps import MIN_CELL, Evidence, Gap, Grouping, Measures, is_measurable, values_of
+from fairadj_jax.metrics.intervals import Sample
 from fairadj_jax.metrics.ranking import ratio, score_bands
 from fairadj_jax.metrics.resampling import Tallies, Tally, Totals, totals_of
+from fairadj_jax.metrics.table import keys_of
+
+
+class Partition(NamedTuple):
+    """[parts, sides] how often a part counts on each side; each side's share; and which are not too small."""
+
+    sides: Sequence[str]
+    members: sparse.csc_array
+    shares: np.ndarray | None = None
+    measurable: np.ndarray | bool = True
 
 
 class PairTotals:
-    """[P, 2] pairs of nodes with their [P] scores and labels. Without labels, all are false."""
+    """[P, 2] pairs of nodes with their [P] scores and labels. Without labels, all are false.
+
+    With `items`, the groups of the second ends, the pairs are directed and neither intra nor inter.
+    """
 
     def __init__(
         self,
         pairs: np.ndarray,
         labels: np.ndarray,
         scores: np.ndarray,
-        groups: np.ndarray,
-        group_names: Sequence[str],
         threshold: float,
+        users: Grouping,
+        items: Grouping | None = None,
+        directed: bool = False,
+        min_cell: int = MIN_CELL,
     ) -> None:
-        used = np.bincount(pairs.ravel(), minlength=len(groups)) > 0
-        self._groups, self._ends = groups[used], (np.cumsum(used) - 1)[pairs]
+        used = np.bincount(pairs.ravel(), minlength=len(users.codes)) > 0
+        self._ends, self._scores, self._min_cell = (np.cumsum(used) - 1)[pairs], scores, min_cell
         self._first, self._second = np.ascontiguousarray(self._ends.T)
-        self._scores, self._names = scores, group_names
-        self._parts = np.transpose(np.triu_indices(len(group_names)))
-        self._part_of = np.full((len(group_names) + 1,) * 2, len(self._parts))
-        for one, other in (self._parts.T, self._parts.T[::-1]):
+        self._users, self._targets = (
+            Grouping(side.codes[used], side.names) for side in (users, items or users)
+        )
+        self._has_kinds, self._is_ordered = items is None, directed or items is not None
+        self._groups = np.maximum(self._users.codes, self._targets.codes)
+        self._pools = [side.codes >= 0 for side in (self._users, self._targets)[: 2 - self._has_kinds]]
+
+        shape = len(self._users.names) + 1, len(self._targets.names) + 1
+        self._parts = np.argwhere(np.ones(shape) if self._is_ordered else np.triu(np.ones(shape)))
+        self._part_of = np.zeros(shape, int)
+        for one, other in (self._parts.T,) if self._is_ordered else (self._parts.T, self._parts.T[::-1]):
             self._part_of[one, other] = np.arange(len(self._parts))
-        self._kind_of = np.append(self._parts[:, 0] != self._parts[:, 1], len(PAIR_KINDS))
+        self._is_known = (self._parts + 1 < shape).all(axis=1)
+        self._kind_of = np.where(self._is_known, self._parts[:, 0] != self._parts[:, 1], len(PAIR_KINDS))
 
         bands, self._num_bands = score_bands(labels, scores)
         self._band_cells = labels * self._num_bands + bands
-        self._part_cells = (2 * labels + (scores >= threshold)) * (len(self._parts) + 1)
+        self._part_cells = (2 * labels + (scores >= threshold)) * len(self._parts)
         self._score_range = float(np.ptp(scores))
         self._totals = totals_of(self._tallies(self._groups))
-        self._partitions = self._find_partitions(self._totals["counts"].sum(axis=(0, 1))[:-1] > 0)
+        self._partitions = self._find_partitions()
+        known = self._is_known[self._parts_of(self._groups)] | (not self._has_kinds)
+        above, ties = np.sum(scores[known] >= threshold), np.unique(scores[known], return_counts=True)[1]
+        self._decided = Evidence(min(above, known.sum() - above), "pairs on one side of the threshold")
+        self._varied = Evidence(known.sum() - ties.max(initial=0), "pairs whose score differs from the rest")
+
+    def threshold_gaps(self) -> dict[str, float]:
+        values = values_of(self._measures(self._totals), self._min_cell)
+        return {key: values[key] for key in keys_of("threshold") if key in values}
 
     def sample(self) -> Sample:
-        return Sample(self._groups, self._ends, [self._groups >= 0], self._tallies, self._measures)
+        return Sample(self._groups, self._ends, self._pools, self._tallies, self._measures)
 
-    def table(self, min_cell: int) -> list[dict[str, Any]]:
-        """A row for intra pairs, for inter pairs, and for each pair of groups that occurs."""
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each side, but for the groups of unordered pairs, which would count a pair twice."""
         rows = []
-        for partition in ("mixed", "subgroup"):
-            names, members = self._partitions[partition]
-            counts, sums = (_by_side(self._totals[name][..., :-1], members) for name in ("counts", "sums"))
+        for name, (sides, members, _, measurable) in self._partitions.items():
+            counts, sums = (_by_side(self._totals[total], members) for total in ("counts", "sums"))
             sizes, above = all_false_true(counts.sum(axis=1)), all_false_true(counts[:, 1])
-            shown = np.where(sizes >= min_cell, sizes, 0)
+            shown = np.where(sizes >= self._min_cell, sizes, 0) * measurable
             rates, means = ratio(above, shown), ratio(sums.sum(axis=(0, 1)), shown[0])
+            prefix = {"sender": "from ", "receiver": "to "}.get(name, "")
             rows += [
                 {
-                    "part": name,
+                    "part": prefix + side,
                     "pairs": int(sizes[0, part]),
                     "true_links": int(sizes[2, part]),
                     "mean_score": float(means[part]),
@@ -67,31 +99,52 @@ class PairTotals:
                     "tpr": float(rates[2, part]),
                     "fpr": float(rates[1, part]),
                 }
-                for part, name in enumerate(names)
+                for part, side in enumerate(sides)
+                if name != "group"
             ]
         return rows
 
-    def _find_partitions(self, occurs: np.ndarray) -> dict[str, tuple[Sequence[str], sparse.csc_array]]:
-        """For each way to divide the pairs: its sides, and [parts, sides] how often a part counts on each."""
-        ends_in = (self._parts[:, :, None] == np.arange(len(self._names))).sum(axis=1)
-        present = ends_in[occurs].any(axis=0)
-        return {
-            "mixed": (PAIR_KINDS, sparse.csc_array(np.eye(2)[self._kind_of[:-1]])),
-            "group": (
-                [self._names[group] for group in np.flatnonzero(present).tolist()],
-                sparse.csc_array(ends_in[:, present]),
-            ),
-            "subgroup": (
-                [f"{self._names[one]} – {self._names[other]}" for one, other in self._parts[occurs]],
-                sparse.eye_array(len(occurs), format="csc")[:, occurs],
-            ),
-        }
+    def _find_partitions(self) -> dict[str, Partition]:
+        occurs = self._totals["counts"].sum(axis=(0, 1)) > 0
+        sizes = self._users.sizes(), self._targets.sizes()
+        shares = [size / max(size.sum(), 1) for size in sizes]
+        large = [is_measurable(size, self._min_cell) for size in sizes]
+        names = self._users.names, self._targets.names
+        has_end = [self._parts[:, [end]] == np.arange(len(names[end])) for end in (0, 1)]
+
+        def by_group(members: np.ndarray, end: int) -> Partition:
+            present = np.flatnonzero(members[occurs].any(axis=0))
+            sides, matrix = (
+                [names[end][group] for group in present],
+                sparse.csc_array(members[:, present] * 1),
+            )
+            return Partition(sides, matrix, shares[end][present], large[end][present])
+
+        partitions = {}
+        if self._has_kinds:
+            partitions["mixed"] = Partition(PAIR_KINDS, sparse.csc_array(np.eye(3)[self._kind_of, :2]))
+            partitions["group"] = by_group((has_end[0] * 1 + has_end[1]) * self._is_known[:, None], 0)
+        if self._is_ordered:
+            partitions |= {"sender": by_group(has_end[0], 0), "receiver": by_group(has_end[1], 1)}
+        kept, joint = occurs & self._is_known, " → " if self._is_ordered else " – "
+        one, other = self._parts[kept].T
+        partitions["subgroup"] = Partition(
+            [names[0][first] + joint + names[1][second] for first, second in zip(one, other, strict=True)],
+            sparse.eye_array(len(kept), format="csc")[:, kept],
+            shares[0][one] * shares[1][other] * np.where(self._is_ordered | (one == other), 1, 2),
+            large[0][one] & large[1][other],
+        )
+        return partitions
+
+    def _parts_of(self, groups: np.ndarray) -> np.ndarray:
+        height, width = self._part_of.shape
+        return self._part_of.take(
+            (groups % height * width).take(self._first) + (groups % width).take(self._second)
+        )
 
     def _tallies(self, groups: np.ndarray) -> Tallies:
-        width = len(self._part_of)
-        column = groups % width
-        parts = self._part_of.take((column * width).take(self._first) + column.take(self._second))
-        cells, shape = self._part_cells + parts, (2, 2, len(self._parts) + 1)
+        parts = self._parts_of(groups)
+        cells, shape = self._part_cells + parts, (2, 2, len(self._parts))
         band_cells = (2 * self._num_bands * self._kind_of).take(parts) + self._band_cells
         return {
             "counts": Tally(cells, shape),  # By label, side of the threshold and part.
@@ -100,15 +153,20 @@ class PairTotals:
         }
 
     def _measures(self, totals: Totals) -> Measures:
-        sums = _by_side(totals["sums"][..., :-1].sum(axis=-2), self._partitions["mixed"][1])
-        measures = dict(link_measures(totals["bands"], sums, self._score_range))
-        counts = totals["counts"][..., :-1]
-        every, above = all_false_true(counts.sum(axis=-2)), all_false_true(counts[..., 1, :])
-        for name, (sides, members) in self._partitions.items():
+        sums = totals["sums"].sum(axis=-2) @ np.eye(3)[self._kind_of, :2]
+        of_links = link_measures(totals["bands"], sums, self._score_range, self._varied)
+        measures = {
+            key: each for key, each in of_links.items() if self._has_kinds or not isinstance(each, Gap)
+        }
+        every, above = (
+            all_false_true(totals["counts"].sum(axis=-2)),
+            all_false_true(totals["counts"][..., 1, :]),
+        )
+        for name, (sides, members, shares, measurable) in self._partitions.items():
             rates = ratio(_by_side(above, members), _by_side(every, members))
-            sizes = _by_side(every, members.sign())
-            measures[f"{name}_dp_gap"] = Gap(rates[..., :1, :], sizes[..., :1, :], sides)
-            measures[f"{name}_eo_gap"] = Gap(rates[..., 1:, :], sizes[..., 1:, :], sides)
+            sizes = _by_side(every, members.sign()) * measurable
+            for key, rows in ((f"{name}_dp_gap", slice(1)), (f"{name}_eo_gap", slice(1, 3))):
+                measures[key] = Gap(rates[..., rows, :], sizes[..., rows, :], sides, 1, shares, self._decided)
         return measures
 
 

@@ -37,3 +37,17 @@ def score_bands(labels: np.ndarray, scores: np.ndarray, per_class: int = 256) ->
     classes = [-scores[labels == label] for label in np.unique(labels)]
     edges = np.unique([np.quantile(members, levels, method="higher") for members in classes])
     return np.searchsorted(edges, -scores), len(edges)
+
+
+def occurrence(keys: np.ndarray) -> np.ndarray:
+    """How many earlier rows have the same key: [a, b, a, a] -> [0, 0, 1, 2]."""
+    order = np.argsort(keys, kind="stable")
+    rows, starts = np.arange(len(keys)), np.diff(keys[order], prepend=-1) != 0
+    earlier = np.empty_like(rows)
+    earlier[order] = rows - np.maximum.accumulate(rows * starts)
+    return earlier
+
+
+def attention(positions: np.ndarray) -> np.ndarray:
+    """The weight of each position, from 0: 1/log₂(rank + 1)."""
+    return 1 / np.log2(positions + 2)

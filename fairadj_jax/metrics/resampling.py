@@ -16,11 +16,15 @@ Totals = dict[str, np.ndarray]
 
 
 class Tally(NamedTuple):
-    """Row r adds `values[r]`, or 1, to the flat position `cells[r]` of an array of `shape`."""
+    """Row r adds `values[r]`, or 1, to the flat position `cells[r]` of an array of `shape`.
+
+    `ends` are the nodes of these rows, if they are not the rows of the whole sample.
+    """
 
     cells: np.ndarray
     shape: tuple[int, ...]
     values: np.ndarray | None = None
+    ends: np.ndarray | None = None
 
     def total(self) -> np.ndarray:
         return np.bincount(self.cells, self.values, math.prod(self.shape)).reshape(self.shape)
@@ -76,6 +80,7 @@ def shuffled_totals(
 
 def _sum_by_node(tally: Tally, ends: np.ndarray, num_nodes: int) -> sparse.csc_array:
     """[cells, N]: what the rows of each node add to each cell."""
+    ends = ends if tally.ends is None else tally.ends
     values = np.ones(len(ends)) if tally.values is None else tally.values
     values, cells = (np.repeat(column, ends.shape[1]) for column in (values, tally.cells))
     return sparse.csc_array((values, (cells, ends.ravel())), shape=(math.prod(tally.shape), num_nodes))

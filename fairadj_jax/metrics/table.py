@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
-# What a metric is computed from: scored pairs, the same with a threshold, top-k lists, or predicted classes.
-Family = Literal["pairs", "threshold", "lists", "predictions"]
+# What a metric is computed from: scored pairs, the same with a threshold, links ranked among negatives,
+# top-k lists, or predicted classes.
+Family = Literal["pairs", "threshold", "ranks", "lists", "predictions"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    """A figure from 0 to `at_most`. For a gap lower is better, and for the others higher, unless `neutral`.
+    """A figure from 0 to `at_most`. For a gap lower is better, and for the others as `wanted` says.
 
     Attributes:
         finding: A gap in words. {0} and {1} are its higher and lower kind of pair; {more} and {less}, group.
@@ -24,7 +25,7 @@ class Metric:
     finding: str = ""
     needs_truth: bool = True
     at_most: float = 1.0
-    neutral: bool = False
+    wanted: Literal["higher", "lower"] | None = "higher"
     also_in: Family | None = None
 
     @property
@@ -33,7 +34,7 @@ class Metric:
 
     @property
     def better(self) -> Literal["higher", "lower"] | None:
-        return None if self.neutral else "lower" if self.is_gap else "higher"
+        return "lower" if self.is_gap else self.wanted
 
 
 # fmt: off
@@ -69,19 +70,48 @@ METRICS = {
         "{more} pairs are proposed more often than {less} pairs", needs_truth=False),
     "subgroup_eo_gap": Metric("Equalised odds across pairs of groups", "threshold",
         "With the same truth, {more} pairs are proposed more often than {less} pairs"),
+    "sender_dp_gap": Metric("Parity across senders", "threshold",
+        "Pairs from {more} are proposed more often than pairs from {less}", needs_truth=False),
+    "sender_eo_gap": Metric("Equalised odds across senders", "threshold",
+        "With the same truth, pairs from {more} are proposed more often than pairs from {less}"),
+    "receiver_dp_gap": Metric("Parity across receivers", "threshold",
+        "Pairs to {more} are proposed more often than pairs to {less}", needs_truth=False),
+    "receiver_eo_gap": Metric("Equalised odds across receivers", "threshold",
+        "With the same truth, pairs to {more} are proposed more often than pairs to {less}"),
 
+    **{key + suffix: Metric(title + links, "ranks")
+        for suffix, links in (("", ""), ("_intra", ", intra links"), ("_inter", ", inter links"))
+        for key, title in (
+            ("mrr", "Mean reciprocal rank"),
+            ("hits_at_10", "Links in the top 10 of their negatives"),
+            ("hits_at_100", "Links in the top 100 of their negatives"))},
+    "top_precision": Metric("Share of true links at the top of one global ranking", "ranks"),
+    "pair_ndkl": Metric("Distance of that top from the links' mix of pairs of groups", "ranks",
+        needs_truth=False, at_most=math.inf, wanted="lower"),
+
+    "ndcg": Metric("Quality of the lists (NDCG)", "lists"),
+    "ndcg_few_links": Metric("Quality of the lists of people with few links", "lists"),
+    "recall": Metric("Share of a user's true links that are listed", "lists"),
+    "hit_intra": Metric("True links within a group that are listed", "lists"),
+    "hit_inter": Metric("True links between groups that are listed", "lists"),
+    "hit_gap": Metric("Shortfall in true links listed, within against between groups", "lists",
+        "True links are listed less often for {1} than for {0}"),
     "exposure_gap": Metric("Shortfall in exposure of the least shown group", "lists",
         "A candidate of {less} gets less exposure than one of {more}", needs_truth=False),
     "inter_share": Metric("Share of recommendations that cross groups", "lists",
-        needs_truth=False, neutral=True),
+        needs_truth=False, wanted=None),
     "inter_share_gap": Metric("Gap in crossing groups, against a blind choice", "lists",
         "For users of {group}, {0} cross groups more often than {1}", needs_truth=False),
-    "ndkl": Metric("Distance from the target mix (NDKL)", "lists",
-        "The lists are further from the target mix than chance puts them",
-        needs_truth=False, at_most=math.inf),
-    "recall": Metric("Share of a user's true links that are listed", "lists"),
+    "ndcg_gap": Metric("Shortfall in quality for the worst served group", "lists",
+        "Users of {less} get worse lists than users of {more}"),
     "recall_gap": Metric("Gap in true links listed", "lists",
         "Users of {more} are shown more of their true links than users of {less}"),
+    "receiver_hit_gap": Metric("Shortfall in true links listed, by the receiver's group", "lists",
+        "True links to {less} are listed less often than those to {more}"),
+    "reach": Metric("Share of the candidates that are in some list", "lists", needs_truth=False),
+    # No gap: people's own links are seldom mixed at random, so nearly every real list is "beyond chance".
+    "ndkl": Metric("Distance from the target mix (NDKL)", "lists",
+        needs_truth=False, at_most=math.inf, wanted="lower"),
 
     "sp_gap": Metric("Statistical parity", "predictions",
         "{more} is given {outcome} more often than {less}"),

@@ -52,16 +52,15 @@ def test_agrees_with_a_plain_version(directed):
     by_group = recall.groupby(PEOPLE.set_index("id").gender).mean()
 
     found = audit(links=LINKS, directed=directed)
-    assert values(found) == pytest.approx(
-        {
-            "exposure_gap": 1 - ratios.min() / ratios.max(),
-            "inter_share": 1 - frame.intra.mean(),
-            "inter_share_gap": (inter - (1 - SHARES)).abs().max(),
-            "ndkl": plain_ndkl(frame, lambda _: SHARES),
-            "recall": recall.mean(),
-            "recall_gap": np.ptp(by_group),
-        }
-    )
+    expected = {
+        "exposure_gap": 1 - ratios.min() / ratios.max(),
+        "inter_share": 1 - frame.intra.mean(),
+        "inter_share_gap": (inter - (1 - SHARES)).abs().max(),
+        "ndkl": plain_ndkl(frame, lambda _: SHARES),
+        "recall": recall.mean(),
+        "recall_gap": np.ptp(by_group),
+    }
+    assert {key: values(found)[key] for key in expected} == pytest.approx(expected)
     np.testing.assert_allclose(found.to_frame("targets").exposure_ratio, ratios)
     np.testing.assert_allclose(found.to_frame("sources")[["inter_share", "recall"]].T, [inter, by_group])
     assert found.metrics["inter_share_gap"].beyond_chance

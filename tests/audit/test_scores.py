@@ -107,9 +107,11 @@ def test_a_small_cell_is_withheld_and_never_passes():
 def test_a_tiny_group_cannot_hide_a_gap_between_the_large_ones():
     people = PEOPLE.assign(gender=PEOPLE.gender.mask(PEOPLE.index == 0, "tiny"))
     found = audit(people=people)
-    assert np.isnan(found.metrics["subgroup_dp_gap"].value)
+    assert found.metrics["group_dp_gap"].set_aside == ("tiny",)
+    assert found.metrics["subgroup_dp_gap"].value == pytest.approx(
+        values(audit(people=people, reading=ReadOptions(unknown_groups=["tiny"])))["subgroup_dp_gap"]
+    )
     assert found.gate({"subgroup_dp_gap": 0.02}).outcome == "fail"
-    assert "subgroup_dp_gap is withheld, but" in repr(found)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,185 @@
+"""The shapes that a metric takes, and the one rule for groups that are too small to measure.
+
+`values` may have leading axes, one for each draw, so that the same code gives a figure and its resamples.
+"""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from fairadj_jax.metrics.ranking import ratio
+from fairadj_jax.metrics.table import METRICS
+
+MIN_CELL = 20
+CONFIDENCE = 0.95
+Z = float(ndtri((1 + CONFIDENCE) / 2))
+# No group that holds this share of the people is called small, and no gate passes with more set aside.
+LARGE_SHARE = 0.1
+
+
+def group_sizes(groups: np.ndarray, members: np.ndarray | None = None, num_groups: int = 0) -> np.ndarray:
+    """[G] how many of the [N] mask `members` each group has."""
+    length = max(num_groups, groups.max(initial=-1) + 1) + 1
+    return np.bincount((groups if members is None else groups[members]) + 1, minlength=length)[1:]
+
+
+def is_measurable(sizes: np.ndarray, min_cell: int = MIN_CELL) -> np.ndarray:
+    """Which groups of these [G] sizes are more than a few individuals."""
+    return (sizes >= min_cell) | ((sizes > 0) & (sizes >= LARGE_SHARE * sizes.sum()))
+
+
+class Grouping(NamedTuple):
+    """[N] positions in `names`, or -1 where the group is unknown."""
+
+    codes: np.ndarray
+    names: Sequence[str]
+
+    def sizes(self, members: np.ndarray | None = None) -> np.ndarray:
+        return group_sizes(self.codes, members, len(self.names))
+
+
+class Evidence(NamedTuple):
+    """How many rows could show a gap at all, and what they are. With none, any gap is 0 by default."""
+
+    rows: float = math.inf
+    what: str = ""
+
+
+class Noise(NamedTuple):
+    """What resampling cannot see in a mean of few or very unequal users, for each of P parts.
+
+    Attributes:
+        effective: How many equal users would be as informative (Kish).
+        stretch: Student's t ÷ z, at the degrees of freedom that such weights leave (Satterthwaite).
+    """
+
+    effective: np.ndarray
+    stretch: np.ndarray
+
+    @classmethod
+    def of(cls, weights: np.ndarray, parts: np.ndarray | None = None, num_parts: int = 1) -> Self:
+        """From each user's [N] weight in the mean of its part. A negative part is none."""
+        parts = np.zeros(len(weights), int) if parts is None else parts
+        first, second, fourth = (
+            np.bincount(parts + 1, weights.astype(float) ** power, num_parts + 1)[1:] for power in (1, 2, 4)
+        )
+        freedom = np.fmax(ratio(second**2, fourth) - 1, 1)
+        return cls(np.fmax(ratio(first**2, second), 1), stdtrit(freedom, (1 + CONFIDENCE) / 2) / Z)
+
+    def widened(self, factor: float) -> Self:
+        return self._replace(stretch=self.stretch * factor)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Level:
+    """A single [...] number, with the size of the smallest cell behind it."""
+
+    values: np.ndarray
+    sizes: np.ndarray
+    at_most: float = 1.0
+    noise: Noise | None = None
+
+    def magnitude(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(values)
+
+    def value(self) -> float:
+        return float(self.values)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Gap:
+    """The widest range across `parts` among M rates: [..., M, parts], with each cell's size.
+
+    `shares` says how much of the population each part stands for. Without it no part may be set aside.
+    """
+
+    values: np.ndarray
+    sizes: np.ndarray
+    parts: Sequence[str]
+    at_most: float = 1.0
+    shares: np.ndarray | None = None
+    evidence: Evidence = Evidence()  # noqa: RUF009 (a tuple)
+    noise: Noise | None = None
+
+    fewest_parts = 2
+
+    def magnitude(self, values: np.ndarray) -> np.ndarray:
+        return np.ptp(values, axis=-1).max(axis=-1)
+
+    def value(self) -> float:
+        """The gap between the parts as they are; NaN if one is empty or there is nothing to compare."""
+        is_defined = len(self.parts) >= self.fewest_parts and self.evidence.rows and np.all(self.sizes)
+        return float(self.magnitude(self.values)) if is_defined else np.nan
+
+    def extremes(self) -> tuple[str, str]:
+        """The parts whose rates are furthest apart, the higher first."""
+        widest = self.values[np.ptp(self.values, axis=-1).argmax()]
+        return self.parts[widest.argmax()], self.parts[widest.argmin()]
+
+    def ceiling(self) -> float:
+        """The most that it could be, had every row of the evidence fallen on the smallest part."""
+        return float(self.at_most * min(self.evidence.rows / np.min(self.sizes), 1))
+
+    def large_parts(self, min_cell: int) -> np.ndarray:
+        """Positions of the parts to compare: those with no small cell, if enough of them remain."""
+        smallest = np.broadcast_to(self.sizes, self.values.shape).min(axis=0)
+        for least in (min_cell, 1) if self.shares is not None else ():
+            if np.count_nonzero(smallest >= least) >= self.fewest_parts:
+                return np.flatnonzero(smallest >= least)
+        return np.arange(len(self.parts))
+
+    def among(self, parts: np.ndarray) -> Self:
+        return dataclasses.replace(
+            self,
+            values=self.values[..., parts],
+            sizes=np.broadcast_to(self.sizes, self.values.shape)[..., parts],
+            parts=[self.parts[part] for part in parts],
+            shares=None if self.shares is None else self.shares[parts],
+            noise=self.noise and Noise(self.noise.effective[parts], self.noise.stretch[parts]),
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Shortfall(Gap):
+    """1 − the lowest rate ÷ the highest. Each part's rate comes of its [parts] `hits` in `trials`."""
+
+    hits: np.ndarray
+    trials: np.ndarray
+
+    def magnitude(self, values: np.ndarray) -> np.ndarray:
+        return 1 - ratio(values.min(axis=(-2, -1)), values.max(axis=(-2, -1)))
+
+    def ceiling(self) -> float:
+        return 1.0
+
+    def among(self, parts: np.ndarray) -> Self:
+        return dataclasses.replace(super().among(parts), hits=self.hits[parts], trials=self.trials[parts])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Departure(Gap):
+    """The furthest that any part is from a blind choice. The values are what was served, less that choice."""
+
+    fewest_parts = 1
+
+    def magnitude(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(values).max(axis=(-2, -1))
+
+    def extremes(self) -> tuple[str, str]:
+        return ("served", "blind") if self.values.max() > -self.values.min() else ("blind", "served")
+
+
+Measures = Mapping[str, Level | Gap]
+
+
+def values_of(measures: Measures, min_cell: int) -> dict[str, float]:
+    """The plain figures of a run, in the table's order: those of an audit, but for what it withholds."""
+    return {
+        key: (each.among(each.large_parts(min_cell)) if isinstance(each, Gap) else each).value()
+        for key in METRICS
+        if (each := measures.get(key))
+    }
