@@ -10,7 +10,7 @@ from fairadj_jax.errors import InputError, keeping_notices, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.io.tables.table import listing
 from fairadj_jax.lists.floors import Shares, parse_shares
-from fairadj_jax.metrics.gaps import Grouping
+from fairadj_jax.metrics.gaps import NamedGroups
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.list_totals import ListTotals
 from fairadj_jax.metrics.ndkl import ndkl_sample
@@ -58,7 +58,7 @@ def audit_lists(
 
     k = k or int(np.bincount(entries[:, 0]).max())
     asked = entries[:0] if true_links is None else true_links[np.isin(true_links[:, 0], entries[:, 0])]
-    users = Grouping(groups, population.group_names)
+    users = NamedGroups(groups, population.group_names)
     totals = ListTotals(entries, asked, users, k, offered, None, directed, statistics.min_cell)
     sample, tables = totals.sample(), totals.tables()
     mix = _target_mix(target_mix, population, offered, true_links)

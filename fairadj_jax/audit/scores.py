@@ -24,7 +24,7 @@ from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.dyadic import link_metrics
-from fairadj_jax.metrics.gaps import Grouping
+from fairadj_jax.metrics.gaps import NamedGroups
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.pairs import PairTotals
 from fairadj_jax.metrics.table import METRICS, keys_of
@@ -74,7 +74,7 @@ def audit_scores(
         labels,
         values,
         threshold,
-        Grouping(population.groups, population.group_names),
+        NamedGroups(population.groups, population.group_names),
         min_cell=statistics.min_cell,
     )
     exact = link_metrics(labels, values, *pair_kinds(population.groups, pairs))

@@ -32,7 +32,7 @@ def is_measurable(sizes: np.ndarray, min_cell: int = MIN_CELL) -> np.ndarray:
     return (sizes >= min_cell) | ((sizes > 0) & (sizes >= LARGE_SHARE * sizes.sum()))
 
 
-class Grouping(NamedTuple):
+class NamedGroups(NamedTuple):
     """[N] positions in `names`, or -1 where the group is unknown."""
 
     codes: np.ndarray

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairadj_jax.metrics.gaps import (
     MIN_CELL,
-    Grouping,
+    NamedGroups,
     group_sizes,
     is_measurable,
 )
@@ -35,8 +35,8 @@ def list_metrics(
         directed: Adds the gap between those who receive the links.
     """
 
-    def numbered(codes: np.ndarray) -> Grouping:
-        return Grouping(codes, [str(group) for group in range(codes.max(initial=-1) + 1)])
+    def numbered(codes: np.ndarray) -> NamedGroups:
+        return NamedGroups(codes, [str(group) for group in range(codes.max(initial=-1) + 1)])
 
     offered = np.ones(len(groups), bool) if candidates is None else candidates
     items = None if target_groups is None else numbered(target_groups)
@@ -53,7 +53,7 @@ def measurable_groups(
 def set_aside(groups: np.ndarray, group_names: Sequence[str], members: np.ndarray | None = None) -> list[str]:
     """The names of the groups that have some of the `members`, and too few to measure."""
     sizes = group_sizes(groups, members)
-    return [group_names[group] for group in np.flatnonzero((sizes > 0) & ~is_measurable(sizes))]
+    return [group_names[group] for group in np.flatnonzero((sizes > 0) & ~is_measurable(sizes)).tolist()]
 
 
 def recall_credit(entries: np.ndarray, links: np.ndarray, num_nodes: int) -> np.ndarray:

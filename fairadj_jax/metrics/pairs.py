@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fairadj_jax.metrics.dyadic import PAIR_KINDS, all_false_true, link_measures
-from fairadj_jax.metrics.gaps import MIN_CELL, Evidence, Gap, Grouping, Measures, is_measurable, values_of
+from fairadj_jax.metrics.gaps import MIN_CELL, Evidence, Gap, Measures, NamedGroups, is_measurable, values_of
 from fairadj_jax.metrics.intervals import Sample
 from fairadj_jax.metrics.ranking import ratio, score_bands
 from fairadj_jax.metrics.resampling import Tallies, Tally, Totals, totals_of
@@ -39,8 +39,8 @@ class PairTotals:
         labels: np.ndarray,
         scores: np.ndarray,
         threshold: float,
-        users: Grouping,
-        items: Grouping | None = None,
+        users: NamedGroups,
+        items: NamedGroups | None = None,
         directed: bool = False,
         min_cell: int = MIN_CELL,
     ) -> None:
@@ -48,7 +48,7 @@ class PairTotals:
         self._ends, self._scores, self._min_cell = (np.cumsum(used) - 1)[pairs], scores, min_cell
         self._first, self._second = np.ascontiguousarray(self._ends.T)
         self._users, self._targets = (
-            Grouping(side.codes[used], side.names) for side in (users, items or users)
+            NamedGroups(side.codes[used], side.names) for side in (users, items or users)
         )
         self._has_kinds, self._is_ordered = items is None, directed or items is not None
         self._groups = np.maximum(self._users.codes, self._targets.codes)
@@ -59,7 +59,7 @@ class PairTotals:
         self._part_of = np.zeros(shape, int)
         for one, other in (self._parts.T,) if self._is_ordered else (self._parts.T, self._parts.T[::-1]):
             self._part_of[one, other] = np.arange(len(self._parts))
-        self._is_known = (self._parts + 1 < shape).all(axis=1)
+        self._is_known = (self._parts[:, 0] < shape[0] - 1) & (self._parts[:, 1] < shape[1] - 1)
         self._kind_of = np.where(self._is_known, self._parts[:, 0] != self._parts[:, 1], len(PAIR_KINDS))
 
         bands, self._num_bands = score_bands(labels, scores)
@@ -115,7 +115,7 @@ class PairTotals:
         def by_group(members: np.ndarray, end: int) -> Partition:
             present = np.flatnonzero(members[occurs].any(axis=0))
             sides, matrix = (
-                [names[end][group] for group in present],
+                [names[end][group] for group in present.tolist()],
                 sparse.csc_array(members[:, present] * 1),
             )
             return Partition(sides, matrix, shares[end][present], large[end][present])
