@@ -1,16 +1,30 @@
-"""Writes that are whole or absent, file hashes, and the user's cache folder."""
+"""Paths as users type them, writes that are whole or absent, and the guard that keeps inputs safe."""
 
 import contextlib
 import hashlib
 import json
 import math
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import platformdirs
+
+from fairadj_jax.errors import InputError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+class WriteError(InputError, OSError):
+    """A file could not be written. Whatever stood at its path is unharmed."""
+
+
+def expanded(path: AnyPath) -> Path:
+    """With `~` as the home folder: a shell leaves it alone in `--out=~/x.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a name such as ~old.csv.)
 
 
 def cache_folder() -> Path:
@@ -22,24 +36,73 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def refuse_overwriting(
+    outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None], hashes: Collection[str] = ()
+) -> None:
+    """Refuse an output that is a folder, another output or an input, under whatever name or link.
+
+    Args:
+        inputs: `a.zip/b.csv` protects its archive, and a folder every file that it holds.
+        hashes: the SHA-256 of inputs that may have moved since they were read.
+    """
+    targets: set[Path] = set()
+    sources = [_real(path) for path in inputs if path]
+    for output in filter(None, outputs):
+        target = _real(output)
+        if target.is_dir():
+            raise InputError(f"{output} is a folder. Name a file in it.")
+        if target in targets:
+            raise InputError(f"{output} is named for two outputs, and one would be lost. Write elsewhere.")
+        targets.add(target)
+        if target.is_file() and (
+            any(_is_part_of(target, source) for source in sources) or (hashes and sha256_of(target) in hashes)
+        ):
+            raise InputError(
+                f"Writing {output} would overwrite an input, which would be lost. Write elsewhere."
+            )
+
+
+def _real(path: AnyPath) -> Path:
+    return Path(os.path.realpath(expanded(path)))
+
+
+def _is_part_of(file: Path, source: Path) -> bool:
+    if source.is_dir():
+        return any(map(source.samefile, file.parents))
+    return any(holder.is_file() and holder.samefile(file) for holder in (source, *source.parents))
+
+
 @contextlib.contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
-    if path.exists() and not path.is_file() and not path.is_dir():
-        yield path  # A pipe or a device, such as /dev/stdout, must be written to and never replaced.
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+def atomic(path: AnyPath) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds.
+
+    A link is followed, and a file that is replaced keeps its mode.
+    """
+    typed, target = expanded(path), _real(path)
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{typed.name[-50:]}")
     try:
+        if typed.exists() and not typed.is_file():
+            yield typed  # A pipe or a device, such as /dev/stdout, must be written to and never replaced.
+            return
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError("it is read-only")
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            scratch.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: AnyPath, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
