@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.measure import in_new_process, peak_gigabytes
 from fairadj_jax import InputError, read_graph
 from fairadj_jax.io.tables import write_csv
-from fairadj_jax.io.tables.sources import MAX_BYTES, MAX_ROWS
+from fairadj_jax.io.tables.sources import LIMITS
 
 EDGES_PER_NODE = 10
 
@@ -33,12 +33,12 @@ def write_graph(folder: Path, num_edges: int) -> None:
 
 
 def write_too_many_rows(folder: Path) -> None:
-    (folder / "edges.csv").write_bytes(b"1,2\n" * (MAX_ROWS + 1))
+    (folder / "edges.csv").write_bytes(b"1,2\n" * (LIMITS["rows"] + 1))
 
 
 def write_too_many_bytes(folder: Path) -> None:
     with (folder / "edges.csv").open("r+b") as file:
-        file.truncate(MAX_BYTES + 1)
+        file.truncate(LIMITS["bytes"] + 1)
 
 
 def measure(folder: Path) -> tuple[float, float, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,8 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import InputError
 from fairadj_jax.io import graphs
-from fairadj_jax.io.features import read_features
+from fairadj_jax.io.features import NodeFeatures, read_features
+from fairadj_jax.io.graph_formats import NODE, node_columns
 from fairadj_jax.io.groups import read_groups
 from fairadj_jax.io.nodes import Nodes
 from fairadj_jax.io.tables import TableSource, read_table
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 Names: TypeAlias = str | Sequence[str]
 Values: TypeAlias = str | float | Sequence[str | float]
 
-_NODE = "(node)"
-
 
 def load_dataset(name: str, root: str | os.PathLike[str] | None = None) -> Graph:
     """A built-in graph, such as `demo` or `cora`. `root` is the download cache."""
@@ -38,7 +37,7 @@ def load_dataset(name: str, root: str | os.PathLike[str] | None = None) -> Graph
 
 def read_graph(
     edges: TableSource,
-    nodes: TableSource,
+    nodes: TableSource | None,
     sensitive: Names,
     *,
     bins: Values | None = None,
@@ -52,18 +51,21 @@ def read_graph(
     weight: str | None = None,
     timestamp: str | None = None,
     drop_unknown_nodes: bool = False,
+    directed: bool = False,
+    encoding: str | None = None,
 ) -> Graph:
     """A graph from an edge list and a node table, each a path or a data frame.
 
     Each option is the config key `data.<option>`. Ids are text, unless a frame holds integers.
+    `nodes` may be None where `edges` is a GraphML, GML, GEXF or Pajek file.
     """
     graph, found = _read(edges, nodes, locals())
-    if isinstance(nodes, str | os.PathLike):
+    if nodes is None or isinstance(nodes, str | os.PathLike):
         return graph
     return dataclasses.replace(graph, node_ids=_ids_as_typed(nodes, found))
 
 
-def _read(edges: TableSource, nodes: TableSource, options: Mapping[str, Any]) -> tuple[Graph, Nodes]:
+def _read(edges: TableSource, nodes: TableSource | None, options: Mapping[str, Any]) -> tuple[Graph, Nodes]:
     sensitive = READING_SETTINGS["data.sensitive"].parse("sensitive", options["sensitive"])
     return graphs.read_graph(edges, nodes, sensitive, reading_in(options))
 
@@ -73,7 +75,7 @@ def _ids_as_typed(table: Any, nodes: Nodes) -> np.ndarray:
 
     frame = pd.DataFrame(table)
     if nodes.id_column is None:
-        return np.arange(len(frame))
+        return nodes.ids.astype(np.int64)
     named = (column for name, column in frame.items() if str(name).strip() == nodes.id_column)
     ids = next(named, frame.index).to_numpy()
     return ids[nodes.table.lines] if ids.dtype.kind in "iu" else nodes.ids
@@ -90,35 +92,22 @@ def from_networkx(
     categorical: Names | None = None,
     weight: str | None = None,
     timestamp: str | None = None,
+    directed: bool = False,
 ) -> Graph:
     """`read_graph`, with the attributes of nodes and edges as the columns. Any hashable node is an id."""
-    options = {**locals(), "node_id": _NODE}
+    options = {**locals(), "node_id": NODE}
     text = {node: str(node).strip() for node in graph}
     if len(set(text.values())) < len(text):
         raise InputError("Two nodes have the same text, as 1 and '1' do. Relabel them.")
-    listed = list(graph.edges(data=True))
+    # Of an undirected graph, each direction is then an arc.
+    listed = list((graph.to_directed(as_view=True) if directed else graph).edges(data=True))
     edges = {end: [text[edge[side]] for edge in listed] for side, end in enumerate(("source", "target"))}
     edges |= {name: [data.get(name) for _, _, data in listed] for name in (weight, timestamp) if name}
-    nodes = {_NODE: list(text.values())} | _columns_of(data for _, data in graph.nodes(data=True))
-    read, found = _read(edges, nodes, options)
+    read, found = _read(edges, node_columns(graph), options)
     ids = np.fromiter(text, object, len(text))[found.table.lines]
     is_integer = all(isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in text)
     ids = ids.astype(np.int64) if is_integer else ids
     return dataclasses.replace(read, name=graph.name or "custom", node_ids=ids)
-
-
-def _columns_of(attributes: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]:
-    """A column for each attribute, or for each element of one that is a vector."""
-    rows = []
-    for data in attributes:
-        row: dict[str, Any] = {}
-        for name, value in data.items():
-            value = value.tolist() if hasattr(value, "tolist") else value
-            is_vector = isinstance(value, list | tuple)
-            row |= {f"{name}[{i}]": item for i, item in enumerate(value)} if is_vector else {str(name): value}
-        rows.append(row)
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows] for name in names}
 
 
 def from_scipy(
@@ -129,6 +118,7 @@ def from_scipy(
     node_ids: ArrayLike | None = None,
     weighted: bool = False,
     unknown_groups: Values | None = None,
+    directed: bool = False,
 ) -> Graph:
     """A graph from an [N, N] matrix, sparse or dense. Its values are weights only if `weighted`."""
     entries = sparse.coo_array(adjacency if sparse.issparse(adjacency) else _array(adjacency), copy=True)
@@ -139,7 +129,9 @@ def from_scipy(
     if not _are_weights(entries.data):
         raise InputError("adjacency has an entry that is negative or not finite.")
     given = {"features": features, "node_ids": node_ids, "edge_weight": entries.data if weighted else None}
-    return from_edge_index(np.stack(entries.coords), groups, unknown_groups=unknown_groups, **given)
+    return from_edge_index(
+        np.stack(entries.coords), groups, unknown_groups=unknown_groups, directed=directed, **given
+    )
 
 
 def from_edge_index(
@@ -150,6 +142,7 @@ def from_edge_index(
     node_ids: ArrayLike | None = None,
     edge_weight: ArrayLike | None = None,
     unknown_groups: Values | None = None,
+    directed: bool = False,
 ) -> Graph:
     """A graph from [2, E] node positions, as arrays or tensors. The nodes keep their order.
 
@@ -161,7 +154,7 @@ def from_edge_index(
     if np.ndim(values) != 1:
         raise InputError(f"groups must hold one value for each node, not the shape {np.shape(values)}.")
     reading = reading_in({"unknown_groups": unknown_groups})
-    read = read_groups(read_table({"groups": values}, name="the graph"), "groups", reading)
+    read = read_groups(read_table({"group": values}, name="groups"), "group", reading)
     num_nodes, ends = len(read.codes), _array(edge_index)
     if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu":
         raise InputError(f"edge_index must be [2, E] integers, not {list(ends.shape)} {ends.dtype}.")
@@ -173,24 +166,27 @@ def from_edge_index(
     ids = np.arange(num_nodes) if node_ids is None else _array(node_ids)
     if ids.shape != (num_nodes,) or len(set(map(str, ids))) != num_nodes:
         raise InputError(f"node_ids must be {num_nodes:,} different ids, one for each of the groups given.")
-    edges, weights, _ = merge_edges(ends.T.astype(np.int32), num_nodes, weights, None, "the graph")
-    matrix, names = _feature_matrix(features, num_nodes)
-    return Graph("custom", ids, edges, read.codes, read.names, matrix, names, edge_weights=weights)
+    edges, weights, _ = merge_edges(ends.T.astype(np.int32), num_nodes, weights, None, "the graph", directed)
+    made = _features(features, num_nodes)
+    encoding = {"id": None, "groups": read.recipe, "features": list(made.recipes)}
+    graph = Graph("custom", ids, edges, read.codes, read.names, made.matrix, made.names, edge_weights=weights)
+    return dataclasses.replace(
+        graph, directed=directed, encodings={"nodes": encoding} if made.recipes else {}
+    )
 
 
-def _feature_matrix(features: Any, num_nodes: int) -> tuple[sparse.csr_array | None, tuple[str, ...]]:
+def _features(features: Any, num_nodes: int) -> NodeFeatures:
     if features is None:
-        return None, ()
+        return NodeFeatures(None, (), (), {})
     if len(np.shape(features)) != 2 or np.shape(features)[0] != num_nodes:
         raise InputError(f"features must be [{num_nodes}, F], not {list(np.shape(features))}.")
     if hasattr(features, "columns"):
-        read = read_features(read_table(features.reset_index(drop=True), name="features"))
-        return read.matrix, read.names
+        return read_features(read_table(features.reset_index(drop=True), name="features"))
     features = features if sparse.issparse(features) else _array(features)
     matrix = sparse.csr_array(features, dtype=np.float64) if features.dtype.kind in "biuf" else None
     if matrix is None or not np.isfinite(matrix.data).all():
         raise InputError("features must be finite numbers. A data frame may hold text and gaps.")
-    return matrix if matrix.shape[1] else None, tuple(map(str, range(matrix.shape[1])))
+    return NodeFeatures(matrix if matrix.shape[1] else None, tuple(map(str, range(matrix.shape[1]))), (), {})
 
 
 def _are_weights(values: np.ndarray) -> bool:

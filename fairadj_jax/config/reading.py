@@ -9,6 +9,7 @@ from fairadj_jax.config.setting import Setting
 Column = str | None
 Names = Sequence[str]
 Codes = Sequence[str | float]
+Switch = bool | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +26,7 @@ class ReadOptions:
     label: Column = None
     rank: Column = None
     prediction: Column = None
-    node_id: Annotated[Column, "The node table's id column; `none` numbers the rows from 0."] = None
+    node_id: Annotated[Column, "The id column of the nodes; or `rows_from_0`, or `rows_from_1`."] = None
     bins: Annotated[Codes, "Cut points for a numeric sensitive column: `30,50` or `age:30`."] = ()
     unknown_groups: Annotated[Codes, "Codes that mean an unknown group, as an empty cell does."] = ()
     unknown_labels: Codes = ()
@@ -35,14 +36,17 @@ class ReadOptions:
     categorical: Annotated[Names, "Columns whose numbers are codes, such as a postcode."] = ()
     weight: Annotated[Column, "The column of edge weights, which set the initial adjacency."] = None
     timestamp: Annotated[Column, "The column of edge times; the latest edges are then held out."] = None
+    directed: Annotated[Switch, "Whether an edge runs from its source to its target only."] = None
+    encoding: Annotated[str | None, "The files' encoding, if not UTF-8, UTF-16 or Windows-1252."] = None
 
 
 DEFAULT_READING = ReadOptions()
 
+_KINDS = {Column: str, Switch: bool, bool: bool}
 _OPTIONS = {
-    name: Setting(bool, False, hint.__metadata__[0])
-    if hint.__origin__ is bool
-    else Setting(str if hint.__origin__ == Column else tuple, None, hint.__metadata__[0])
+    name: Setting(
+        _KINDS.get(hint.__origin__, tuple), False if hint.__origin__ is bool else None, *hint.__metadata__
+    )
     for name, hint in ReadOptions.__annotations__.items()
     if hasattr(hint, "__metadata__")
 }

@@ -1,4 +1,4 @@
-"""From the pairs that a user lists to the edges of an undirected graph."""
+"""From the pairs that a user lists to the edges of a graph."""
 
 import numpy as np
 
@@ -7,7 +7,12 @@ from fairadj_jax.errors import InputError, notice
 
 
 def merge_edges(
-    pairs: np.ndarray, num_nodes: int, weights: np.ndarray | None, times: np.ndarray | None, name: str
+    pairs: np.ndarray,
+    num_nodes: int,
+    weights: np.ndarray | None,
+    times: np.ndarray | None,
+    name: str,
+    directed: bool = False,
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
     """`Graph.edges`, with each edge's largest weight and earliest time. What is dropped is counted."""
     kept = pairs[:, 0] != pairs[:, 1]
@@ -19,7 +24,7 @@ def merge_edges(
     if not kept.any():
         raise InputError(f"{name} has no edge between two different nodes.")
     # The lowest bit is the direction, so that one sort finds both repeats and reversed pairs.
-    arcs = (2 * pair_keys(pairs, num_nodes) + (pairs[:, 0] > pairs[:, 1]))[kept]
+    arcs = (2 * pair_keys(pairs, num_nodes, directed) + (pairs[:, 0] > pairs[:, 1]))[kept]
     order = None if weights is None and times is None else np.argsort(arcs)
     arcs.sort()
     num_arcs = 1 + np.count_nonzero(arcs[1:] != arcs[:-1])

@@ -33,7 +33,7 @@ def sources() -> dict[str, Origin]:
 
 
 def cache_root(root: str | Path | None) -> Path:
-    return Path(root or os.environ.get("FAIRADJ_DATA_DIR") or files.cache_folder()).expanduser()
+    return files.expanded(root or os.environ.get("FAIRADJ_DATA_DIR") or files.cache_folder())
 
 
 def fetch(name: str, root: str | Path | None, source: Origin | None = None) -> Path:

@@ -6,21 +6,21 @@ from typing import Any
 
 from fairadj_jax.config.reading import READING_SETTINGS, reading_in
 from fairadj_jax.data.records import Graph
-from fairadj_jax.datasets.catalogue import DATASETS
+from fairadj_jax.datasets.catalogue import DATASETS, TABLE_SETS, table_graph
 from fairadj_jax.datasets.download import MissingFileError
 from fairadj_jax.datasets.schools import is_school, school_graph
 from fairadj_jax.errors import InputError, notice, suggestion
 from fairadj_jax.io.features import wants_none
 from fairadj_jax.io.graphs import read_graph
 
-_BUILT_IN = (*DATASETS, "unc28", "oklahoma97", "berkeley13_full")
+_BUILT_IN = (*DATASETS, *TABLE_SETS, "unc28", "oklahoma97", "berkeley13_full")
 
 
 def load_graph(data: Mapping[str, Any]) -> Graph:
     """The user's own graph if `edges` is set, else the built-in one that `name` names."""
     name = data.get("name") or "custom"
     if data.get("edges") is not None:
-        if name in DATASETS or is_school(name):
+        if name in _BUILT_IN or is_school(name):
             notice(f"data.edges is set, so that graph is read in place of data.name={name}.")
         return read_graph(data["edges"], data.get("nodes"), data.get("sensitive"), reading_in(data))[0]
     if name == "custom":
@@ -29,7 +29,12 @@ def load_graph(data: Mapping[str, Any]) -> Graph:
         )
     if wants_none(data.get("features")):
         graph = _built_in(name, {**data, "features": None}, with_features=False)
-        return dataclasses.replace(graph, features=None, feature_names=(), sensitive_features=())
+        encodings = {
+            role: {**one, "features": []} for role, one in graph.encodings.items() if role == "nodes"
+        }
+        return dataclasses.replace(
+            graph, features=None, feature_names=(), sensitive_features=(), encodings=encodings
+        )
     return _built_in(name, data, with_features=True)
 
 
@@ -37,6 +42,10 @@ def _built_in(name: str, data: Mapping[str, Any], with_features: bool) -> Graph:
     if name.lower() in DATASETS:
         _refuse_reading_settings(name, data, allowed=())
         return DATASETS[name.lower()](data.get("root"), with_features)
+    if name.lower() in TABLE_SETS:
+        # German's edges join similar people, and only the NBA's are follows.
+        _refuse_reading_settings(name, data, allowed=("directed",) if name.lower() == "nba" else ())
+        return table_graph(name.lower(), data.get("root"), data.get("directed"))
     if is_school(name):
         _refuse_reading_settings(name, data, allowed=("sensitive", "features"))
         try:
@@ -52,9 +61,9 @@ def _built_in(name: str, data: Mapping[str, Any], with_features: bool) -> Graph:
 
 
 def _refuse_reading_settings(name: str, data: Mapping[str, Any], allowed: Collection[str]) -> None:
-    for key, setting in READING_SETTINGS.items():
+    for key in READING_SETTINGS:
         field = key.removeprefix("data.")
-        if field not in allowed and data.get(field) not in (None, setting.default):
+        if field not in allowed and data.get(field) not in (None, False):
             exception = " other than none" if field == "features" else ""
             raise InputError(
                 f"{key}{exception} does not apply to the built-in graph {name}. "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fairadj_jax.data.edges import merge_edges
 from fairadj_jax.data.records import Graph, simple_edges
 from fairadj_jax.datasets.download import MissingFileError, fetch
 from fairadj_jax.errors import notice
@@ -51,15 +52,19 @@ def planetoid_graph(name: str, root: str | Path | None, with_features: bool) -> 
         )
         order = np.arange(len(order))
 
-    pairs = np.array([(node, other) for node, others in parts["graph"].items() for other in others])
-    pairs = pairs[np.isin(pairs, node_ids).all(axis=1)]
+    pairs = np.array([(node, other) for node, others in parts["graph"].items() for other in set(others)])
+    if absent := len(np.setdiff1d(pairs, node_ids)):
+        kept = np.isin(pairs, node_ids).all(axis=1)
+        lost = len(simple_edges(pairs[~kept], pairs.max() + 1))
+        notice(f"{name}: dropped {absent:,} nodes that have no features or class, and their {lost:,} edges.")
+        pairs = pairs[kept]
     features = None
     if with_features:
         features = sparse.csr_array(sparse.vstack([parts["allx"], parts["tx"]]), dtype=np.float32)[order]
     return Graph(
         name=name,
         node_ids=node_ids.astype(str),
-        edges=simple_edges(np.searchsorted(node_ids, pairs), len(node_ids)),
+        edges=merge_edges(np.searchsorted(node_ids, pairs), len(node_ids), None, None, name)[0],
         groups=classes[order],
         group_names=tuple(map(str, range(classes.max() + 1))),
         features=features,

@@ -11,13 +11,20 @@ from scipy import sparse
 
 from fairadj_jax.data.records import Graph, simple_edges
 from fairadj_jax.datasets.download import Origin, cache_root, fetch, sources
-from fairadj_jax.errors import InputError, suggestion
+from fairadj_jax.errors import InputError, notice, suggestion
 from fairadj_jax.io import files
+from fairadj_jax.io.tables.cells import name_key
 
 PROFILE_FIELDS = ("status", "gender", "major", "minor", "dorm", "year", "high_school")
 MISSING = 0
 _FOLDER = "facebook100"
 _FULL_SUFFIX = "_full"
+# The files whose names are not one capital and then small letters.
+_ODD_NAMES = (
+    "BC17,BU10,FSU53,GWU54,JMU79,Johns Hopkins55,MIT8,MSU24,MU78,Notre Dame57,NYU9,UC33,UC61,UC64,UCF52,"
+    "UChicago30,UCLA26,UConn91,UCSB37,UCSC68,UCSD34,UF21,UGA50,UIllinois20,UMass92,UNC28,UPenn7,USC35,USF51,"
+    "USFCA72,UVA16,WashU32"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,11 +35,23 @@ class School:
     profiles: dict[str, np.ndarray]
     input_hashes: dict[str, str]
 
+    def with_fields(self, required: Sequence[str], name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The [N] mask of the nodes that have these fields, and the edges among them, renumbered."""
+        kept = np.all([self.profiles[field] != MISSING for field in required], axis=0)
+        edges = (np.cumsum(kept, dtype=np.int32) - 1)[self.edges[kept[self.edges].all(axis=1)]]
+        if not kept.all():
+            lack = "a complete profile" if len(required) == len(PROFILE_FIELDS) else " or ".join(required)
+            notice(
+                f"{name}: dropped {(~kept).sum():,} of {len(kept):,} nodes, which lack {lack}, and with them "
+                f"{len(self.edges) - len(edges):,} of {len(self.edges):,} edges."
+            )
+        return kept, edges
+
 
 def is_school(name: str) -> bool:
     """Whether `name` is a .mat file, or is spelt as schools are: letters and then a number."""
     name = name.removesuffix(_FULL_SUFFIX)
-    return name.lower().endswith(".mat") or re.fullmatch(r"[A-Za-z][A-Za-z ]*\d+", name) is not None
+    return name.lower().endswith(".mat") or re.fullmatch(r"[A-Za-z][A-Za-z _]*\d+", name) is not None
 
 
 def read_school(name: str, root: str | Path | None) -> School:
@@ -66,7 +85,7 @@ def school_graph(
     features = _fields("data.features", features or PROFILE_FIELDS)
     school = read_school(name.removesuffix(_FULL_SUFFIX), root)
     required = sensitive if name.endswith(_FULL_SUFFIX) else PROFILE_FIELDS
-    kept = np.all([school.profiles[field] != MISSING for field in required], axis=0)
+    kept, edges = school.with_fields(required, Path(name).name)
     crossed = np.stack([school.profiles[field][kept] for field in sensitive], axis=1)
     group_codes, groups = np.unique(crossed, axis=0, return_inverse=True)
     if len(group_codes) < 2:
@@ -74,13 +93,12 @@ def school_graph(
             f"The {kept.sum():,} nodes of {name} do not differ in {', '.join(sensitive)}. "
             "Choose another data.sensitive."
         )
-    position = np.cumsum(kept, dtype=np.int32) - 1
     columns = [_one_hot(field, school.profiles[field][kept]) for field in features]
     feature_names = tuple(label for _, labels in columns for label in labels)
     return Graph(
         name=Path(name).name,
         node_ids=np.flatnonzero(kept).astype(str),
-        edges=position[school.edges[kept[school.edges].all(axis=1)]],
+        edges=edges,
         groups=groups.astype(np.int32),
         group_names=tuple(" × ".join(map(str, codes)) for codes in group_codes),
         features=sparse.hstack([block for block, _ in columns], format="csr"),
@@ -94,10 +112,11 @@ def school_graph(
 
 def _locate(name: str, root: str | Path | None) -> Path:
     if name.lower().endswith(".mat"):
-        return Path(name).expanduser()
+        return files.expanded(name)
     listed = [file for file in sources() if file.startswith(_FOLDER)]
     cached = [f"{_FOLDER}/{path.name}" for path in (cache_root(root) / _FOLDER).glob("*.mat")]
-    wanted = f"{_FOLDER}/{name[0].upper()}{name[1:]}.mat"
+    spellings = {name_key(odd): odd for odd in _ODD_NAMES.split(",")}
+    wanted = f"{_FOLDER}/{spellings.get(name_key(name), name.capitalize())}.mat"
     file = next((file for file in listed + cached if file.lower() == wanted.lower()), wanted)
     # All the schools share one upstream folder, pinned to a commit; only the listed ones have a checksum.
     upstream = sources()[listed[0]].url.rpartition("/")[0]

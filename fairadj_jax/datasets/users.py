@@ -9,7 +9,7 @@ import numpy as np
 
 from fairadj_jax.data.users import Users
 from fairadj_jax.datasets.download import fetch
-from fairadj_jax.datasets.schools import MISSING, PROFILE_FIELDS, is_school, read_school
+from fairadj_jax.datasets.schools import PROFILE_FIELDS, is_school, read_school
 from fairadj_jax.datasets.shops import SHOPS, read_shop
 from fairadj_jax.errors import InputError, suggestion
 from fairadj_jax.io import files
@@ -74,9 +74,8 @@ def _pokec(data: Mapping[str, Any]) -> Users:
 def _school(name: str, data: Mapping[str, Any]) -> Users:
     """The students with a complete profile."""
     school = read_school(name, data["root"])
-    kept = np.all([codes != MISSING for codes in school.profiles.values()], axis=0)
+    kept, edges = school.with_fields(PROFILE_FIELDS, Path(name).name)
     columns = {"id": np.flatnonzero(kept)} | {field: codes[kept] for field, codes in school.profiles.items()}
     nodes = find_nodes(read_table(columns, name=Path(name).name), node_id="id")
-    edges = (np.cumsum(kept) - 1)[school.edges[kept[school.edges].all(axis=1)]]
     data = {**data, "categorical": PROFILE_FIELDS}
     return assemble(nodes.table.name, nodes, None, edges, data, school.input_hashes)

@@ -3,34 +3,59 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.data.edges import merge_edges
-from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
+from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError, notice, option
+from fairadj_jax.io.encoding import Encoding, with_unknown_blank
 from fairadj_jax.io.features import NodeFeatures, read_features
+from fairadj_jax.io.graph_formats import NODE
 from fairadj_jax.io.groups import Groups, read_groups
-from fairadj_jax.io.nodes import Nodes, Pairs, read_edge_table, read_node_table, read_pairs
-from fairadj_jax.io.tables import TableSource
+from fairadj_jax.io.nodes import Nodes, read_edge_table, read_node_table, read_pairs
+from fairadj_jax.io.tables import Table, TableSource
 from fairadj_jax.io.tables.table import is_unnamed, listing
 
 
+class Described(NamedTuple):
+    """What a node table says of its nodes. `encoding` is for `read_new_nodes`."""
+
+    groups: Groups | None
+    features: NodeFeatures
+    sensitive_features: tuple[int, ...]
+    encoding: Encoding
+
+
 def read_graph(
-    edge_source: TableSource, node_source: TableSource, sensitive: Sequence[str] | None, reading: ReadOptions
+    edge_source: TableSource,
+    node_source: "TableSource | None",
+    sensitive: Sequence[str] | None,
+    reading: ReadOptions,
 ) -> tuple[Graph, Nodes]:
-    if node_source is None:
+    """Without a node table, the edges' file must be of a format that holds the nodes too."""
+    node_table = read_node_table(edge_source if node_source is None else node_source, sensitive, reading)
+    if node_source is None and NODE not in node_table.cells:
         raise InputError(f"The groups come from a node table. Name it with {option('nodes')}.")
-    node_table = read_node_table(node_source, sensitive, reading.node_id)
-    joined = read_pairs(read_edge_table(edge_source, reading), node_table, reading)
+    edge_table = read_edge_table(edge_source, reading)
+    if reading.directed and edge_table.declared in ("sym", "undirected"):
+        raise InputError(
+            f"{edge_table.name} says that its edges have no direction. Leave out {option('directed')}."
+        )
+    joined = read_pairs(edge_table, node_table, reading)
     nodes, edge_table = joined.nodes, joined.table
-    groups = read_groups(nodes.table, sensitive, reading)
-    weights, times = _weights_and_times(joined, reading)
-    edges, weights, times = merge_edges(joined.pairs, len(nodes.ids), weights, times, edge_table.name)
-    features = _features(nodes, groups, reading)
+    groups, features, sensitive_features, encoding = describe_nodes(nodes, sensitive or (), reading)
+    assert groups is not None
+    weights, times = weights_and_times(edge_table, joined.end_columns, reading)
+    directed = bool(reading.directed)
+    edges, weights, times = merge_edges(
+        joined.pairs, len(nodes.ids), weights, times, edge_table.name, directed
+    )
     hashes = {"edges": edge_table.sha256, "nodes": node_table.sha256}
+    columns = {key: edge_table.find(getattr(reading, key)) for key in ("weight", "timestamp")}
+    columns |= dict(zip(("source", "target"), joined.end_columns, strict=True))
     graph = Graph(
         name=PurePath(edge_table.name).name.partition(".")[0] if edge_table.sha256 else "custom",
         node_ids=nodes.ids,
@@ -39,25 +64,29 @@ def read_graph(
         group_names=groups.names,
         features=features.matrix,
         feature_names=features.names,
-        sensitive_features=tuple(i for i, origin in enumerate(features.origins) if origin in groups.columns),
+        sensitive_features=sensitive_features,
         edge_weights=weights,
         edge_times=times,
         input_hashes={role: digest for role, digest in hashes.items() if digest},
         column_readings=features.readings,
+        directed=directed,
+        encodings={"nodes": encoding, "edges": columns},
     )
     return graph, nodes
 
 
-def _weights_and_times(joined: Pairs, reading: ReadOptions) -> tuple[np.ndarray | None, np.ndarray | None]:
+def weights_and_times(
+    table: Table, ends: tuple[str, str], reading: ReadOptions
+) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Only a column that the user names: a rating is never guessed to be a weight."""
-    table = joined.table
     weight, time = (table.find(getattr(reading, key), (), option(key)) for key in ("weight", "timestamp"))
-    if taken := [column for column in joined.end_columns if column in (weight, time)]:
+    if taken := [column for column in ends if column in (weight, time)]:
         raise InputError(f"{table.name}: column {taken[0]!r} holds ends of edges, not weights or times.")
-    used = (*joined.end_columns, weight, time)
-    if unused := [column for column in table.columns if column not in used and not is_unnamed(column)]:
+    if unused := [
+        name for name in table.columns if name not in (*ends, weight, time) and not is_unnamed(name)
+    ]:
         notice(
-            f"{table.name}: each row is an edge between columns {listing(joined.end_columns)}. Not used: "
+            f"{table.name}: each row is an edge between columns {listing(ends)}. Not used: "
             f"{listing(unused)}. Name weights and times with {option('weight')} and {option('timestamp')}."
         )
     weights = None if weight is None else table.numbers(weight)
@@ -66,18 +95,21 @@ def _weights_and_times(joined: Pairs, reading: ReadOptions) -> tuple[np.ndarray 
     return weights, None if time is None else table.times(time)
 
 
-def _features(nodes: Nodes, groups: Groups, reading: ReadOptions) -> NodeFeatures:
-    # A declared code for an unknown group must give the features that an empty cell gives.
-    unknown, cells = groups.codes == UNKNOWN_GROUP, nodes.table.cells
-    blanked = {column: pc.if_else(unknown, "", cells[column]) for column in groups.columns}
-    reading = dataclasses.replace(reading, categorical=[*reading.categorical, *groups.coded_columns])
-    table = dataclasses.replace(nodes.table, cells={**cells, **blanked})
+def describe_nodes(nodes: Nodes, sensitive: Sequence[str] | None, reading: ReadOptions) -> Described:
+    """The groups, unless `sensitive` is None, and the features."""
+    groups = None if sensitive is None else read_groups(nodes.table, sensitive, reading)
+    table, columns = nodes.table, groups.columns if groups else ()
+    if groups:
+        table = with_unknown_blank(table, columns, groups.codes)
+        reading = dataclasses.replace(reading, categorical=[*reading.categorical, *groups.coded_columns])
     features = read_features(table, reading, nodes.id_column)
-    if reading.features is None and set(features.origins) <= set(groups.columns):
+    if groups and reading.features is None and set(features.origins) <= set(columns):
         # The group alone would give all its members the same input.
-        notice(f"{nodes.table.name}: no features besides the group, so a vector is learned for each node.")
+        notice(f"{table.name}: no features besides the group, so a vector is learned for each node.")
         features = NodeFeatures(None, (), (), features.readings)
-    for column in groups.columns:
+    for column in columns:
         use = f"as a feature, {features.readings[column]}" if column in features.origins else "not a feature"
         features.readings[column] = f"group; {use}"
-    return features
+    encoding = {"id": nodes.id_column, "groups": groups and groups.recipe, "features": list(features.recipes)}
+    positions = tuple(position for position, origin in enumerate(features.origins) if origin in columns)
+    return Described(groups, features, positions, encoding)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,21 +25,21 @@ _MOST_NUMERIC_GROUPS = 20
 class Groups:
     """[R] int32 positions in `names`, or -1 where the group is unknown; and the columns read.
 
-    `coded_columns` are those of them that were not cut into bins.
+    `coded_columns` are those of them that were not cut into bins. `recipe` is for `groups_as_before`.
     """
 
     codes: np.ndarray
     names: tuple[str, ...]
     columns: tuple[str, ...]
     coded_columns: tuple[str, ...]
+    recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def read_groups(
-    table: Table, sensitive: str | Sequence[str] | None, reading: ReadOptions = DEFAULT_READING, **old: Any
+    table: Table, sensitive: str | Sequence[str] | None, reading: ReadOptions = DEFAULT_READING
 ) -> Groups:
     """The groups that one column gives, or the crossing of several. `age:30` is a bin or a code of one."""
     names: list[Any] = [sensitive] if isinstance(sensitive, str | int) else [*(sensitive or ())] or [None]
-    reading = dataclasses.replace(reading, **old)
     bins = reading.bins
     if len(names) > 1 and (whole := table.find(None, [",".join(map(str, names))])) and "," in whole:
         names = [whole]  # One name with a comma in it, which the command line has split.
@@ -71,7 +71,25 @@ def read_groups(
             f"{table.name}: the group is known in {known.sum():,} of {len(table):,} rows "
             f"({known.mean():.1%}). The others are left out of every gap."
         )
-    return Groups(codes, group_names, columns, tuple(column for column in columns if not cuts[column]))
+    steps = {column: {"cuts": cuts[column], "unknown": unknown[column]} for column in columns}
+    coded = tuple(column for column in columns if not cuts[column])
+    return Groups(codes, group_names, columns, coded, {"columns": steps, "names": list(group_names)})
+
+
+def groups_as_before(table: Table, recipe: Mapping[str, Any]) -> np.ndarray:
+    """[R] further rows' positions among the groups of `Groups.recipe`; -1 for a gap or another value."""
+    parts = []
+    for column, steps in recipe["columns"].items():
+        codes, names, _ = _declared_categories(table, column, steps["unknown"])
+        if steps["cuts"]:
+            codes, names = _binned(table, column, codes != UNKNOWN_GROUP, steps["cuts"])
+        parts.append(np.array([*names, ""], object)[codes])
+    positions = {category_key(name): position for position, name in enumerate(recipe["names"])}
+    crossed = [" × ".join(row) if all(row) else "" for row in zip(*parts, strict=True)]
+    groups = np.array([positions.get(category_key(name), UNKNOWN_GROUP) for name in crossed], np.int32)
+    if unseen := {name for name, group in zip(crossed, groups, strict=True) if name and group < 0}:
+        notice(f"{table.name}: {listing(sorted(unseen))} is none of the groups, and counts as unknown.")
+    return groups
 
 
 def _by_column(items: Sequence[str | float], table: Table, columns: Sequence[str]) -> dict[str, list[str]]:
@@ -110,16 +128,24 @@ def read_categories(table: Table, column: str) -> tuple[np.ndarray, list[str], l
     return positions[codes], [spelling[key] for key in ordered], merged
 
 
-def _read_column(
-    table: Table, column: str, cuts: list[str], unknown: list[str]
-) -> tuple[np.ndarray, list[str]]:
+def _declared_categories(
+    table: Table, column: str, unknown: list[str]
+) -> tuple[np.ndarray, list[str], list[str]]:
+    """As `read_categories`, with -1 for the codes that the user declared unknown."""
     codes, names, merged = read_categories(table, column)
     declared = {category_key(code) for code in unknown}
     is_unknown = np.array([*(category_key(name) in declared for name in names), True])
     codes[is_unknown[codes]] = UNKNOWN_GROUP
+    return codes, names, merged
+
+
+def _read_column(
+    table: Table, column: str, cuts: list[str], unknown: list[str]
+) -> tuple[np.ndarray, list[str]]:
+    codes, names, merged = _declared_categories(table, column, unknown)
     if cuts:
         return _binned(table, column, codes != UNKNOWN_GROUP, cuts)
-    kept = [name for name, dropped in zip(names, is_unknown, strict=False) if not dropped]
+    kept = [names[code] for code in np.unique(codes[codes != UNKNOWN_GROUP])]
     where = f"{table.name}, column {column!r}"
     if merged:
         notice(f"{where}: merged {listing(merged)} with the same value in another spelling.")

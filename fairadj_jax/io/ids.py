@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import Table
-from fairadj_jax.io.tables.table import listing, plain_numbers
-from fairadj_jax.io.tables.typed import as_text, stacked
+from fairadj_jax.io.tables.table import as_text, listing, plain_numbers, stacked
 
 NOT_FOUND = -1
 _MOST_DIGITS = 40
@@ -48,6 +47,9 @@ class NodeIndex:
         self._ids = as_text(ids).combine_chunks()
         self.name = name
 
+    def __len__(self) -> int:
+        return len(self._ids)
+
     @functools.cached_property
     def _by_respelling(self) -> dict[str, int]:
         positions: dict[str, int] = {}
@@ -58,7 +60,7 @@ class NodeIndex:
     def positions(self, ids: Any) -> np.ndarray:
         """[R] int32 positions among the nodes, or -1."""
         texts = as_text(ids)
-        found = pc.index_in(texts, self._ids).fill_null(NOT_FOUND).to_numpy().copy()
+        found = self._exact_positions(texts)
         missed = np.flatnonzero(found == NOT_FOUND)
         if missed.size:
             distinct = texts.take(missed).dictionary_encode().combine_chunks()
@@ -67,6 +69,14 @@ class NodeIndex:
             ]
             found[missed] = np.array(again)[distinct.indices.to_numpy()]
         return found
+
+    def _exact_positions(self, texts: pa.ChunkedArray) -> np.ndarray:
+        if 20 * len(texts) > len(self):
+            return pc.index_in(texts, self._ids).fill_null(NOT_FOUND).to_numpy().copy()
+        # Arrow hashes its second argument at each call, so a few ids first narrow the nodes down.
+        near = np.flatnonzero(pc.is_in(self._ids, texts).to_numpy(zero_copy_only=False))
+        among = pc.index_in(texts, self._ids.take(near)).fill_null(NOT_FOUND).to_numpy()
+        return np.append(near, NOT_FOUND).astype(np.int32)[among]
 
     def require(self, ids: Any) -> np.ndarray:
         """The positions of ids that the user typed."""
@@ -80,13 +90,12 @@ class NodeIndex:
         return found
 
     def locate(
-        self, table: Table, columns: Sequence[str], drop: Any = None, *old: bool
+        self, table: Table, columns: Sequence[str], drop: bool | None = None
     ) -> tuple[Table, np.ndarray]:
         """The table's rows and the [R, C] positions of the nodes in `columns`.
 
         A row that names an unknown node is left out if `drop`, and else an error. None offers no such option.
         """
-        drop = old[0] if old else drop
         # One lookup for all the columns, since Arrow hashes the nodes anew for each.
         ends = stacked(table.cells[column] for column in columns)
         found = np.ascontiguousarray(self.positions(ends).reshape(len(columns), len(table)).T)

@@ -1,16 +1,17 @@
 """Lists of nodes and of pairs that a user hands to a trained model."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from fairadj_jax.errors import InputError
-from fairadj_jax.io.ends import PAIR_NAMES, pair_columns, with_settled_header
+from fairadj_jax.io.ends import PAIR_NAMES, only_pairs, pair_columns
 from fairadj_jax.io.ids import NOT_FOUND, NodeIndex
 from fairadj_jax.io.nodes import ID_NAMES
 from fairadj_jax.io.tables import Table, TableSource, read_table
-from fairadj_jax.io.tables.read import is_table_source
 from fairadj_jax.io.tables.table import is_unnamed
 
 
@@ -18,14 +19,14 @@ def read_listed_pairs(
     source: Any, index: NodeIndex, name: str, drop_unknown: bool = False
 ) -> tuple[Table, np.ndarray]:
     """The rows of a file, a data frame or a sequence of pairs, and their [P, 2] positions. P may be 0."""
-    if not is_table_source(source):
+    if not (isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")):
         rows = list(source)
         if not all(hasattr(row, "__len__") and not isinstance(row, str) and len(row) == 2 for row in rows):
             raise InputError(f"{name} must be a table, or pairs of ids such as [('ann', 'bob')].")
         source = {"source": [row[0] for row in rows], "target": [row[1] for row in rows]}
     table = read_table(source, expect=PAIR_NAMES, name=name, allow_empty=True)
-    table = with_settled_header(table, pair_columns(table), index)
-    return index.locate(table, pair_columns(table), drop_unknown or None)
+    table = only_pairs(table, pair_columns(table, None, [index]), index)
+    return index.locate(table, pair_columns(table, None, [index]), drop_unknown or None)
 
 
 def read_listed_nodes(source: TableSource, index: NodeIndex) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Joining a node table to the tables that mention its nodes."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +9,16 @@ import pyarrow.compute as pc
 
 from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.errors import InputError, notice, option
-from fairadj_jax.io.ends import PAIR_NAMES, pair_columns, with_settled_header
+from fairadj_jax.io.ends import PAIR_NAMES, only_pairs, pair_columns, sampled
+from fairadj_jax.io.graph_formats import NODE
 from fairadj_jax.io.ids import NOT_FOUND, NodeIndex, canonical_order
 from fairadj_jax.io.tables import Table, TableSource, read_table
-from fairadj_jax.io.tables.cells import is_number
-from fairadj_jax.io.tables.table import is_unnamed, listing
-from fairadj_jax.io.tables.typed import as_text, stacked
+from fairadj_jax.io.tables.cells import is_number, is_total
+from fairadj_jax.io.tables.table import as_text, is_unnamed, listing, stacked
 
 ID_NAMES = ("id", "node_id", "node", "user_id", "userid", "uid", "user", "vertex", "new_id")
-_ROW_NUMBERS = "none"
-_SAMPLED_ROWS = 50_000
+_FIRST_ROW_NUMBERS = {"none": 0, "rows_from_0": 0, "rows_from_1": 1}
+Mentions = Sequence[tuple[Table, str]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Nodes:
     @classmethod
     def of(cls, ids: np.ndarray, name: str) -> "Nodes":
         """The nodes of a graph, in its order."""
-        table = read_table({"id": ids}, name=name)
+        table = read_table({"id": as_text(ids)}, name=name)
         return cls(table, "id", table.text("id"), NodeIndex(ids, name))
 
 
@@ -52,100 +51,164 @@ class Pairs:
 
 
 def read_node_table(
-    source: TableSource, named: str | Sequence[str] | None, node_id: str | None = None
+    source: TableSource, named: str | Sequence[str] | None, reading: ReadOptions = DEFAULT_READING
 ) -> Table:
     """A node table, whose header is known by the columns that the user has named."""
-    chosen = [named] if isinstance(named, str) else list(named or ())
-    table = read_table(source, expect=[*ID_NAMES, *chosen, *filter(None, [node_id])], name="the node table")
-    if table.has_header or table.unit != "line" or len(table) < 3:
+    if not isinstance(reading, ReadOptions):
+        reading = ReadOptions(node_id=reading)
+    names = [
+        *ID_NAMES,
+        *([named] if isinstance(named, str) else named or ()),
+        *filter(None, [reading.node_id]),
+    ]
+    return read_table(
+        source, expect=[*map(str, names)], name="the node table", encoding=reading.encoding, nodes=True
+    )
+
+
+def read_edge_table(source: TableSource, reading: ReadOptions) -> Table:
+    named = map(str, filter(None, [reading.source, reading.target, reading.weight, reading.timestamp]))
+    return read_table(source, expect=[*PAIR_NAMES, *named], name="the edge list", encoding=reading.encoding)
+
+
+def read_pairs(
+    table: Table,
+    nodes: Table | Nodes,
+    reading: ReadOptions = DEFAULT_READING,
+    taken: Collection[str | None] = (),
+) -> Pairs:
+    """Match a table of pairs to its node table, or to nodes already found. `taken` columns are no ends."""
+    if not table.has_header and any(e and not is_number(str(e)) for e in (reading.source, reading.target)):
+        table = table.with_header(True)
+    indexes = [nodes.index] if isinstance(nodes, Nodes) else _possible_indexes(nodes, reading.node_id)
+    ends = pair_columns(table, reading, indexes, taken)
+    if isinstance(nodes, Table):
+        nodes = find_nodes(nodes, [(table, end) for end in ends], reading.node_id)
+    settled = only_pairs(table, ends, nodes.index)
+    if settled.has_header != table.has_header:
+        renamed = dict(zip(table.columns, settled.columns, strict=True))
+        ends = pair_columns(settled, reading, [nodes.index], [renamed.get(column or "") for column in taken])
+    return Pairs(nodes, *nodes.index.locate(settled, ends, reading.drop_unknown_nodes), ends)
+
+
+def find_nodes(table: Table, mentions: Mentions = (), node_id: str | None = None) -> Nodes:
+    """Find the id column, given the (table, column) pairs that mention the nodes."""
+    table = _only_nodes(table, mentions)
+    if node_id is None:
+        column = _id_column(table, mentions, NODE if NODE in table.cells else table.find(None, ID_NAMES))
+    else:
+        column = None if node_id in _FIRST_ROW_NUMBERS else table.require(node_id, (), option("node_id"))
+    if column is not None:
+        table = _one_row_each(
+            dataclasses.replace(table, cells={**table.cells, column: as_text(table.cells[column])}), column
+        )
+        ids = table.cells[column]
+        return Nodes(table, column, ids.to_numpy(), NodeIndex(ids, f"{table.name} (column {column!r})"))
+    first = _first_row_number(table, mentions) if node_id is None else _FIRST_ROW_NUMBERS[node_id]
+    if gaps := np.count_nonzero(np.diff(table.lines) > 1) * (not table.parts):
+        notice(
+            f"{table.name}: the rows are numbered without the empty lines at {gaps:,} place(s) among them."
+        )
+    ids = as_text(first + np.arange(len(table)))
+    name = f"{table.name} (whose nodes are its rows, from {first}, unless {option('node_id')} names a column)"
+    return Nodes(table, None, ids.to_numpy(), NodeIndex(ids, name))
+
+
+def _only_nodes(table: Table, mentions: Mentions) -> Table:
+    """Less a first or last line that nothing mentions, and that is like no other row."""
+    if table.unit != "line" or len(table) < 3:
         return table
-    first_row = [table.cell(column, 0) for column in table.columns]
-    if any(map(is_number, first_row)) or not all(first_row):
-        return table
-    # Words that no other row repeats, not even its group, are names and not a node.
-    if all(pc.index(cells, cells[0], 1).as_py() < 0 for cells in table.cells.values()):
-        notice(f"{table.where(0)}: {listing(first_row)} occur nowhere else, so they are taken as the header.")
+
+    def is_mentioned(cells: list[str]) -> bool:
+        return any(
+            pc.any(pc.is_in(as_text(one.cells[column]), pa.array(cells))).as_py() for one, column in mentions
+        )
+
+    def recurs(column: str, row: int) -> bool:
+        return pc.sum(pc.equal(table.cells[column], table.cell(column, row))).as_py() > 1
+
+    label, *figures = (table.cell(column, len(table) - 1) for column in table.columns)
+    if (
+        is_total(label)
+        and all(is_number(figure) for figure in figures if figure)
+        and not is_mentioned([label])
+    ):
+        odd = [not recurs(column, len(table) - 1) for column in table.columns[1:]]
+        if all(odd) or any(is_odd and not figure for is_odd, figure in zip(odd, figures, strict=True)):
+            notice(f"{table.where(len(table) - 1)}: skipped a row of totals.")
+            table = table.take(np.arange(len(table) - 1))
+    top = [table.cell(column, 0) for column in table.columns]
+    is_words = not table.has_header and all(top) and not any(map(is_number, top))
+    if is_words and not any(recurs(column, 0) for column in table.columns) and not is_mentioned(top):
+        notice(f"{table.where(0)}: {listing(top)} occur nowhere else, so they are taken as the header.")
         return table.with_header(True)
     return table
 
 
-def read_edge_table(source: TableSource, reading: ReadOptions) -> Table:
-    named = filter(None, [reading.source, reading.target, reading.weight, reading.timestamp])
-    return read_table(source, expect=[*PAIR_NAMES, *named], name="the edge list")
+def _distinct_columns(table: Table, usual: str | None) -> dict[str, int]:
+    """The columns that have enough different values to be the ids, and how many each has."""
+    distinct = {column: pc.count_distinct(cells).as_py() for column, cells in table.cells.items()}
+    fewest = max(0.7 * max(distinct.values()), 0.45 * len(table))
+    return {column: count for column, count in distinct.items() if count >= fewest or column == usual}
 
 
-def read_pairs(
-    table: Table, nodes: Table | Nodes, reading: ReadOptions = DEFAULT_READING, **old: Any
-) -> Pairs:
-    """Match a table of edges or scored pairs to its node table, or to nodes that are already found."""
-    reading = dataclasses.replace(reading, **old)
-    if not table.has_header and any(e and not is_number(str(e)) for e in (reading.source, reading.target)):
-        table = table.with_header(True)
-    ends = pair_columns(table, reading)
-    if isinstance(nodes, Table):
-        nodes = find_nodes(nodes, [(table, end) for end in ends], node_id=reading.node_id)
-    table = with_settled_header(table, ends, nodes.index)
-    ends = pair_columns(table, reading)
-    counts = [str(len(nodes.ids)), str(len(table) - 1)]
-    if not table.has_header and [table.cell(end, 0) for end in ends] == counts:
-        notice(f"{table.where(0)}: skipped this line, which counts the nodes and the edges.")
-        table = table.take(np.arange(1, len(table)))
-    return Pairs(nodes, *nodes.index.locate(table, ends, reading.drop_unknown_nodes), ends)
+def _possible_indexes(table: Table, node_id: str | None) -> Iterator[NodeIndex]:
+    usual = None if node_id in _FIRST_ROW_NUMBERS else table.find(node_id, ID_NAMES, option("node_id"))
+    if usual:
+        yield NodeIndex(table.cells[usual], "")
+    for column in _distinct_columns(table, None) if node_id is None else ():
+        yield NodeIndex(table.cells[column], "")
+    if not usual:
+        yield NodeIndex(np.arange(len(table) + 1), "")
 
 
-def find_nodes(table: Table, mentions: Sequence[tuple[Table, str]] = (), node_id: str | None = None) -> Nodes:
-    """Find the id column, given the (table, column) pairs that mention the nodes."""
-    choice = option("node_id")
-    if node_id is None:
-        column = _id_column(table, mentions, choice)
-    else:
-        column = None if node_id == _ROW_NUMBERS else table.require(node_id, (), choice)
-    if column is None:
-        ids = as_text(np.arange(len(table)))
-        name = f"{table.name} (whose nodes are its row numbers, from 0, unless {choice} names a column)"
-    else:
-        table = _one_row_each(table, column)
-        ids, name = table.cells[column], f"{table.name} (column {column!r})"
-    return Nodes(table, column, ids.to_numpy(), NodeIndex(ids, name))
-
-
-def _id_column(table: Table, mentions: Sequence[tuple[Table, str]], choice: str) -> str | None:
-    usual = table.find(None, ID_NAMES)
+def _id_column(table: Table, mentions: Mentions, usual: str | None) -> str | None:
     if not mentions:
         return usual
-    samples = [mention.cells[column][:: 1 + len(mention) // _SAMPLED_ROWS] for mention, column in mentions]
-    mentioned = stacked(samples).unique()
-    if usual and pc.all(pc.is_in(mentioned, table.cells[usual].combine_chunks())).as_py():
+    choice = option("node_id")
+    mentioned = stacked(sampled(mention.cells[column]) for mention, column in mentions).unique()
+    if usual and pc.all(pc.is_in(mentioned, as_text(table.cells[usual]).combine_chunks())).as_py():
         return usual
-    distinct = {column: pc.count_distinct(table.cells[column]).as_py() for column in table.columns}
-    unique = [column for column in table.columns if distinct[column] >= 0.7 * max(distinct.values())]
-    unique = [column for column in unique if distinct[column] >= 0.45 * len(table)]
-    candidates = [column for column in table.columns if column in unique or column == usual]
 
     def coverage(ids: pa.ChunkedArray) -> float:
         return float(np.mean(NodeIndex(ids.unique(), "").positions(mentioned) != NOT_FOUND))
 
-    covered = {column: coverage(table.cells[column]) for column in candidates}
+    distinct = _distinct_columns(table, usual)
+    covered = {column: coverage(table.cells[column]) for column in distinct}
     # A saved index holds small numbers by accident, so it counts only when nothing else will do.
-    likely = [column for column in candidates if covered[column] > 0.5]
+    likely = [column for column in covered if covered[column] > 0.5]
     likely = [column for column in likely if not is_unnamed(column)] or likely
     best = [column for column in likely if covered[column] == max(covered[other] for other in likely)]
     if usual in best:
         return usual
-    rivals = [column for column in best if not table.cells[column].equals(table.cells[best[0]])]
-    if rivals:
+    texts = {column: as_text(table.cells[column]) for column in best}
+    if rivals := [column for column in best if not texts[column].equals(texts[best[0]])]:
         raise InputError(f"{table.name}: {listing([best[0], *rivals])} could each be the ids. See {choice}.")
-    by_rows = coverage(as_text(np.arange(len(table))))
+    numberings = [as_text(first + np.arange(len(table))) for first in (0, 1)]
+    # A named column that lacks one node is no reason to count from 1.
+    by_rows = max(map(coverage, numberings[: 1 if best and not is_unnamed(best[0]) else 2]))
     if best and (covered[best[0]] >= by_rows or (by_rows < 1 and distinct[best[0]] >= 0.9 * len(table))):
-        if by_rows == 1 and not table.cells[best[0]].equals(as_text(np.arange(len(table)))):
-            notice(f"{table.name}: the ids are taken from {best[0]!r}. For row numbers, pass {choice}=none.")
-        elif usual:
-            notice(f"{table.name}: the ids are in {best[0]!r}, since {usual!r} lacks the nodes named.")
+        is_doubtful = by_rows == 1 and not texts[best[0]].equals(numberings[0])
+        remedy = f" For row numbers, pass {choice}=rows_from_0 or rows_from_1." * is_doubtful
+        notice(f"{table.name}: the ids are taken from {best[0]!r}, which holds the nodes named.{remedy}")
         return best[0]
-    if by_rows > 0.5:
-        notice(f"{table.name}: no column holds the nodes named, so they are taken as row numbers from 0.")
-        return None
-    return usual or max(covered, key=covered.__getitem__, default=None)
+    return None if by_rows > 0.5 else usual or max(covered, key=covered.__getitem__, default=None)
+
+
+def _first_row_number(table: Table, mentions: Mentions) -> int:
+    """0 if row 0 is mentioned, and 1 if row N is or the format counts from 1."""
+    index, choice = NodeIndex(np.arange(len(table) + 1), ""), option("node_id")
+    named = np.concatenate([[], *(index.positions(one.cells[column].unique()) for one, column in mentions)])
+    if not (named != NOT_FOUND).any():
+        return 0
+    first = 0 if 0 in named else 1
+    if first and len(table) not in named and mentions[0][0].declared not in ("sym", "asym", "bip"):
+        raise InputError(
+            f"{table.name} has no column of ids, and {mentions[0][0].name} fits its rows whether they are "
+            f"numbered from 0 or from 1. Say which with {choice}=rows_from_0 or {choice}=rows_from_1."
+        )
+    notice(f"{table.name}: no column holds the nodes named, so they are taken as row numbers from {first}.")
+    return first
 
 
 def _one_row_each(table: Table, column: str) -> Table:
@@ -158,12 +221,12 @@ def _one_row_each(table: Table, column: str) -> Table:
     if not repeats.size:
         return table
     for name, cells in table.cells.items():
-        differs = pc.not_equal(cells.take(repeats), cells.take(repeats - 1)).to_numpy()
+        differs = pc.not_equal(as_text(cells.take(repeats)), as_text(cells.take(repeats - 1))).to_numpy()
         if differs.any() and not is_unnamed(name):
             row = repeats[differs.argmax()]
             raise InputError(
-                f"{table.where(row)}: the id {table.cell(column, row)!r} is also on {table.unit} "
-                f"{table.lines[row - 1]}, with another {name!r}. Keep one row for each node."
+                f"{table.where(row)}: the id {table.cell(column, row)!r} is also in "
+                f"{table.where(row - 1)}, with another {name!r}. Keep one row for each node."
             )
     notice(f"{table.name}: dropped {repeats.size:,} row(s) that repeat another.")
     return table.take(np.delete(np.arange(len(table)), repeats))

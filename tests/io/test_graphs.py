@@ -129,7 +129,7 @@ def test_nodes_are_row_numbers_without_an_id_column(tmp_path):
     "edges",
     [
         "1\t2\n2 3\n4\t 1 \n",
-        "4 3\n1 2\n2 3\n4 1\n",
+        "4 5\n1 2\n2 3\n4 1\n2 1\n3 2\n",
         "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 3\n2 1\n3 2\n4 1\n",
         "1 2 {}\n2 3 {'weight': 2}\n4 1 {}\n",
         "0,1\n1,2\n2,3\n4,1\n",
@@ -143,7 +143,7 @@ def test_a_ranking_is_not_silently_taken_for_the_ids(tmp_path, caplog):
     edges = "0,2\n1,2\n2,3\n"
     assert group_of(read(tmp_path, edges, "gender,rank\nF,2\nM,4\nF,3\nM,1\n"))["0"] == "F"
     read(tmp_path, edges, "gender,rank\nF,2\nM,0\nF,3\nM,1\n")
-    assert "taken from 'rank'. For row numbers, pass node_id=none" in caplog.text
+    assert "taken from 'rank', which holds the nodes named. For row numbers, pass node_id=" in caplog.text
 
 
 def test_whatever_is_merged_or_dropped_is_counted(tmp_path, caplog):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from fairadj_jax.errors import InputError
-from fairadj_jax.io.tables import read_chunks, read_table, sources, text, write_csv
+from fairadj_jax.io.tables import read, read_chunks, read_table, sources, write_csv
 
 
 @pytest.fixture
@@ -26,10 +26,8 @@ def rows_of(table):
     return [list(row) for row in zip(*(table.text(column) for column in table.columns), strict=True)]
 
 
-@pytest.mark.parametrize("block_letters", [40, 2**20])
 @pytest.mark.parametrize("separator", ",;\t|")
-def test_agrees_with_the_csv_module(table_of, monkeypatch, separator, block_letters):
-    monkeypatch.setattr(text, "BLOCK_LETTERS", block_letters)
+def test_agrees_with_the_csv_module(table_of, separator):
     rng = np.random.default_rng(0)
     plain, awkward = ["x", "007", "NA", "é", "a b", "a#b"], ["a,b", "c;d", 'say "hi"', "two\nlines", "e|f"]
     rows = [[str(i), *rng.choice(plain + awkward * (i > 30), 2)] for i in range(60)]
@@ -44,7 +42,7 @@ def test_lines_count_comments_blanks_and_broken_cells(table_of):
 
 
 def test_chunks_make_up_the_table(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_LETTERS", 200)
+    monkeypatch.setattr(read, "CHUNK_BYTES", 200)
     write_csv(tmp_path / "t.csv", {"a": np.arange(300), "b": np.arange(300) / 7})
     chunks = list(read_chunks(tmp_path / "t.csv"))
     assert len(chunks) > 10
@@ -106,7 +104,6 @@ def test_one_clear_date_settles_the_others(table_of, days):
         (b"PK\x03\x04" + bytes(50), "truncated or damaged"),
         (b"PAR1\x15" + bytes(50), "damaged Parquet"),
         (np.random.default_rng(0).bytes(999), "binary file"),
-        ("id,x\né,1\n".encode() + "ö,2\n".encode("cp1252"), "line 3: the encoding is mixed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -124,10 +121,10 @@ def test_wrong_paths(tmp_path):
             read_table(tmp_path / name)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS", "MAX_LINE_BYTES"])
+@pytest.mark.parametrize("limit", ["bytes", "rows", "cells", "columns", "bytes in a line"])
 def test_input_past_a_limit_is_refused_before_it_is_parsed(table_of, monkeypatch, limit):
-    monkeypatch.setattr(sources, limit, 500)
-    monkeypatch.setattr(text, "_blocks", None)
+    monkeypatch.setitem(sources.LIMITS, limit, 500)
+    monkeypatch.setattr("pyarrow.csv.read_csv", None)
     with pytest.raises(InputError, match="500"):
         table_of(gzip.compress((b"1," * 600 + b"1\n") * 600))
 

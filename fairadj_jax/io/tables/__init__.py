@@ -1,4 +1,4 @@
-"""The one reader and the one writer of tables. Every cell is text until a caller asks for more."""
+"""The one reader and the one writer of tables."""
 
 from fairadj_jax.io.tables.read import TableSource, read_chunks, read_table
 from fairadj_jax.io.tables.table import Table

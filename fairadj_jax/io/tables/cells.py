@@ -1,22 +1,24 @@
-"""What the text of a cell means: a name, a gap, a number or a time."""
+"""What the text of a cell means: a name, a gap, a number, a time or a formula."""
 
 import re
 import unicodedata
 import warnings
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
-_ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_CURRENCY = re.compile(r"[$€£¥] ?| ?[$€£¥]")
+_MISSING = {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+# RecBole writes `age:token` for a column's name, and Neo4j `age:int` and `:START_ID(Person)`.
+_TYPE = re.compile(r"(?<=.):(token|float|int|long|double|string|boolean)(_seq)?$|(?<=id)\(.*\)$|.+(?=:id\b)")
+_NUMBER = r"[+-]?(?=[{0}]?\d)(\d*|[1-9]\d{{0,2}}([{1} '’]\d{{3}})+)([{0}]\d*)?(e[+-]?\d+)?|[+-]?inf(inity)?"
+FORMULA_START = r"[=+\-@\t\r]"
 
 
 def name_key(name: str) -> str:
-    """What a column name is matched by: `User ID`, `user_id` and `userId` are alike."""
-    return re.sub(r"[\W_]+", "", value_key(name))
+    """What a column name is matched by: `User ID`, `userId` and `user_id:token` are alike."""
+    return re.sub(r"[\W_]+", "", _TYPE.sub("", value_key(name[:200])))
 
 
 def value_key(text: str) -> str:
@@ -25,51 +27,52 @@ def value_key(text: str) -> str:
 
 
 def is_missing(text: str) -> bool:
-    return text.casefold() in _MISSING_WORDS
+    return text.casefold() in _MISSING
 
 
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(\d*|[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+)"
-    return re.compile(rf"[+-]?(?=[{decimal}]?\d){whole}([{decimal}]\d*)?(e[+-]?\d+)?|[+-]?inf(inity)?")
-
-
-_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+def is_total(text: str) -> bool:
+    return name_key(text) in ("total", "totals", "grandtotal", "sum")
 
 
 def to_number(text: str, decimal: str = ".") -> float:
-    """The number that `text` spells with this decimal mark, or NaN."""
-    text = _CURRENCY.sub("", value_key(text).replace("−", "-"))
-    if negative := _ACCOUNTING_NEGATIVE.fullmatch(text):
-        text = "-" + (negative[1] or negative[2])
-    scale = 100 if text.endswith("%") else 1
-    text = text.removesuffix("%").rstrip()
-    if not _NUMBERS[decimal].fullmatch(text):
+    """The number that a spreadsheet shows as `text` with this decimal mark, or NaN."""
+    text = re.sub(r"[$€£¥] ?| ?[$€£¥]", "", value_key(text).replace("−", "-"))
+    text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)
+    digits = text.removesuffix("%").rstrip()
+    if not re.fullmatch(_NUMBER.format(*(".," if decimal == "." else ",.")), digits):
         return np.nan
-    return float(re.sub(rf"[^\w+{decimal}-]", "", text).replace(",", ".")) / scale
+    return float(re.sub(rf"[^\w+{decimal}-]", "", digits).replace(",", ".")) / (1 if digits == text else 100)
 
 
 def is_number(text: str) -> bool:
     return not (np.isnan(to_number(text, ".")) and np.isnan(to_number(text, ",")))
 
 
-def time_readings(texts: np.ndarray) -> list[np.ndarray]:
-    """Seconds since 1970 (NaN where unreadable) under each date format that fits the texts best."""
+def time_readings(texts: np.ndarray) -> np.ndarray:
+    """[K, L] seconds since 1970, or NaN, under each of the date formats that fit the most texts."""
     import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
 
-    def under(layout: str) -> np.ndarray:
-        times = pd.to_datetime(pd.Series(texts), format=layout, errors="coerce", utc=True)
-        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-
-    example = next((text for text in texts if not is_missing(text)), "")
-    layouts = ["ISO8601"]
+    example = next((text for text in texts if not is_missing(text)), "")[:100]
     with warnings.catch_warnings(action="ignore"):
-        for day_first in (False,) if example[:4].isdigit() else (False, True):
-            layout = guess_datetime_format(example, dayfirst=day_first)
-            if layout and "%d" in layout and layout not in layouts:
-                # An example in May does not show whether months are cut short.
-                layouts += dict.fromkeys([layout, layout.replace("%B", "%b"), layout.replace("%b", "%B")])
-    readings = [under(layout) for layout in layouts]
-    fewest_gaps = min(np.isnan(reading).sum() for reading in readings)
-    best = [reading for reading in readings if np.isnan(reading).sum() == fewest_gaps]
-    return [best[0], *(other for other in best[1:] if not np.array_equal(other, best[0], equal_nan=True))]
+        orders = (False, not example[:4].isdigit())
+        guesses = [pd.tseries.api.guess_datetime_format(example, dayfirst=first) or "" for first in orders]
+    # An example in May does not show whether months are cut short.
+    layouts = {re.sub("%[bB]", month, guess) for guess in guesses if "%d" in guess for month in ("%b", "%B")}
+    times = [pd.to_datetime(texts, format=one, errors="coerce", utc=True) for one in ("ISO8601", *layouts)]
+    seconds = np.array([(time - pd.Timestamp(0, tz="UTC")).total_seconds() for time in times])
+    gaps = np.isnan(seconds).sum(axis=1)
+    return seconds[gaps == gaps.min()]
+
+
+def is_formula(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Where a spreadsheet would run the text."""
+    is_signed = pc.match_substring_regex(column, r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$")
+    return pc.and_not(pc.match_substring_regex(column, f"^{FORMULA_START}"), is_signed)
+
+
+def unescaped(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Without the writer's apostrophes, unless a bare formula shows that the table was never escaped."""
+    is_marked = any(pc.any(pc.starts_with(column, "'")).as_py() for column in columns)
+    if not is_marked or any(pc.any(is_formula(column)).as_py() for column in columns):
+        return columns
+    return [pc.replace_substring_regex(column, f"^'('*{FORMULA_START})", r"\1") for column in columns]

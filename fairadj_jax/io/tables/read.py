@@ -1,32 +1,30 @@
-"""The front door of the reader: pick the format, then drop the rows that are not data."""
-
-from __future__ import annotations
+"""The front door of the reader: pick the format, then drop what the data prove to be no rows."""
 
 import dataclasses
+import hashlib
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.io.tables import formulas, sources, typed
-from fairadj_jax.io.tables.cells import is_number, name_key
-from fairadj_jax.io.tables.table import Table, is_unnamed
-from fairadj_jax.io.tables.text import text_chunks
+from fairadj_jax.io.files import expanded
+from fairadj_jax.io.graph_formats import graph_columns
+from fairadj_jax.io.tables import sources, typed
+from fairadj_jax.io.tables.cells import is_total, unescaped
+from fairadj_jax.io.tables.table import LINES_OF_A_PART, Table, as_text, is_unnamed, stacked
+from fairadj_jax.io.tables.text import text_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TableSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]"
-
-_TOTALS = ("total", "totals", "grandtotal", "sum")
-
-
-def is_table_source(value: object) -> bool:
-    return isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "columns")
+CHUNK_BYTES = 2**22
 
 
 def read_table(
@@ -37,104 +35,115 @@ def read_table(
     name: str = "the table",
     allow_empty: bool = False,
     exact: bool = False,
+    encoding: str | None = None,
+    nodes: bool = False,
 ) -> Table:
-    """Read a file or a data frame, or raise an InputError that says why not.
+    """Read a file, a folder of part files, a data frame or a dict of columns; or say why not.
 
     Args:
-        source: a path (`a.zip/b.csv` for a member of an archive), a data frame or a dict of columns.
-        expect: column names, any of which marks a row as the header.
-        header: whether the file has a header; None finds out.
+        expect: column names, any of which marks a row as the header; `header` overrules them.
         name: what messages call a data frame.
-        allow_empty: whether a header with no rows under it will do.
         exact: whether the file was written with `exact`, so that no cell is escaped.
+        nodes: of a file that holds a whole graph, its nodes in place of its edges.
     """
-    if isinstance(source, str | os.PathLike):
-        file = sources.find_source(os.fspath(source))
-        table = _without_empty_columns(joined(list(_chunks(file, expect, header, limited=True))))
-        table = _without_total(
-            dataclasses.replace(table if exact else _unescaped(table), sha256=file.sha256())
-        )
-    else:
+
+    def read(path: str) -> Table:
+        digest = hashlib.sha256(data := sources.read_bytes(path)).hexdigest()
+        if data.startswith(b"PAR1\x15"):
+            return dataclasses.replace(typed.parquet_table(data, path), sha256=digest)
+        is_workbook = data.startswith(b"PK\x03\x04")
+        data = typed.workbook_text(data, path) if is_workbook else sources.as_utf8(data, path, encoding)
+        if graph := graph_columns(data, path, nodes):
+            return dataclasses.replace(typed.frame_table(graph[0], path), sha256=digest, declared=graph[1])
+        table = text_table(data, path, expect, header)
+        del data  # As large as the table, which is about to be copied.
+        return dataclasses.replace(_data_rows(table, exact), sha256=digest)
+
+    if not isinstance(source, str | os.PathLike):
         table = typed.frame_table(source, name)
+    elif os.path.isdir(folder := expanded(source)):  # noqa: PTH112 (Path.is_dir raises on a long name.)
+        table = _of_parts(os.fspath(source), [read(str(path)) for path in sources.parts_of(folder)])
+    else:
+        table = _tidied(read(os.fspath(source)))
     if len(table) == 0 and not allow_empty:
         raise InputError(f"{table.name} has no rows.")
     return table
 
 
+def read_chunks(path: str | os.PathLike[str], *, expect: Collection[str] = ()) -> Iterator[Table]:
+    """A UTF-8 log of any size with a header and a row on each line, a few megabytes at a time."""
+    with sources.opened(name := os.fspath(path)) as file:
+        header, done = file.readline(), 0
+        while lines := file.readlines(CHUNK_BYTES):
+            chunk = text_table(sources.as_utf8(b"".join([header, *lines]), name, "utf-8"), name, expect, True)
+            yield _data_rows(dataclasses.replace(chunk, lines=chunk.lines + done), exact=False)
+            done += len(lines)
+    if not done:
+        raise InputError(f"{name} has no rows.")
+
+
 def joined(chunks: Sequence[Table]) -> Table:
-    cells = {column: typed.stacked(chunk.cells[column] for chunk in chunks) for column in chunks[0].columns}
+    """The rows of tables that have the same columns."""
+    columns = map(stacked, zip(*(chunk.cells.values() for chunk in chunks), strict=True))
     lines = np.concatenate([chunk.lines for chunk in chunks])
-    return dataclasses.replace(chunks[0], cells=cells, lines=lines)
+    return dataclasses.replace(chunks[0], cells=dict(zip(chunks[0].cells, columns, strict=True)), lines=lines)
 
 
-def read_chunks(
-    source: TableSource, *, expect: Collection[str] = (), header: bool | None = None
-) -> Iterator[Table]:
-    """Read a file of any size, a few megabytes at a time. No chunk is empty."""
-    if not isinstance(source, str | os.PathLike):
-        yield read_table(source)
-        return
-    file = sources.find_source(os.fspath(source))
-    chunks = (_unescaped(chunk) for chunk in _chunks(file, expect, header, limited=False) if len(chunk))
-    first = next(chunks, None)
-    if first is None:
-        raise InputError(f"{file.name} has no rows.")
-    yield first
-    yield from chunks
+def _of_parts(name: str, parts: list[Table]) -> Table:
+    tops = {part.columns if part.has_header else tuple(part.cell(c, 0) for c in part.cells) for part in parts}
+    for at, part in enumerate(parts):
+        part = part.with_header(True) if len(parts) > len(tops) == 1 else part
+        # Hive keeps a column in the names of folders, as in `year=2024`.
+        keys = (folder.partition("=") for folder in Path(part.name).relative_to(expanded(name)).parent.parts)
+        cells = {**part.cells, **{key: as_text([unquote(value)] * len(part)) for key, _, value in keys}}
+        parts[at] = part = dataclasses.replace(part, cells=cells, lines=part.lines + at * LINES_OF_A_PART)
+        if len(cells) != len(parts[0].cells) or (part.has_header and part.columns != parts[0].columns):
+            raise InputError(
+                f"{part.name} and {parts[0].name} are not parts of one table: their columns differ."
+            )
+    notice(f"{name}: read {len(parts):,} part file(s) as one table.")
+    digest = hashlib.sha256(str([part.sha256 for part in parts]).encode()).hexdigest()
+    return dataclasses.replace(joined(parts), name=name, sha256=digest, parts=[part.name for part in parts])
 
 
-def _chunks(
-    file: sources.Source, expect: Collection[str], header: bool | None, limited: bool
-) -> Iterator[Table]:
-    start = file.start()
-    if start.startswith(b"PAR1\x15"):
-        return typed.parquet_chunks(file, limited)
-    if start.startswith(b"PK\x03\x04"):
-        return map(_data_rows, typed.workbook_chunks(file, expect, header))
-    return map(_data_rows, text_chunks(file, expect, header, limited))
-
-
-def _data_rows(table: Table) -> Table:
+def _data_rows(table: Table, exact: bool) -> Table:
     """Without blank rows, comments, and the repeats of the header that joining files leaves."""
+
+    def holding(texts: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
+        for column, text in texts.items():
+            rows = rows & pc.equal(table.cells[column], text).to_numpy() if rows.any() else rows
+        return rows
+
     first, *others = table.columns
-    blank = pc.or_(pc.equal(table.cells[first], ""), pc.starts_with(table.cells[first], "# "))
-    for column in others if pc.any(blank).as_py() else ():
-        blank = pc.and_(blank, pc.equal(table.cells[column], ""))
-    named = [column for column in table.columns if table.has_header and not is_unnamed(column)]
-    repeated = pc.equal(table.cells[named[0]], named[0]) if len(named) > 1 else pa.scalar(False)
-    for column in named[1:] if len(named) > 1 and pc.any(repeated).as_py() else ():
-        repeated = pc.and_(repeated, pc.equal(table.cells[column], column))
-    dropped = pc.or_(blank, repeated).to_numpy()
-    if len(named) > 1 and (repeats := pc.sum(repeated).as_py()):
-        notice(f"{table.name}: skipped {repeats:,} repeat(s) of the header.")
-    return table.take(~dropped) if dropped.any() else table
-
-
-def _without_empty_columns(table: Table) -> Table:
-    """Without the unnamed, empty columns that stray separators make."""
-
-    def is_empty(column: str) -> bool:
-        return len(table) > 0 and not pc.max(pc.binary_length(table.cells[column])).as_py()
-
-    kept = [column for column in table.columns if not (is_unnamed(column) and is_empty(column))]
-    while not table.has_header and len(kept) > 1 and is_empty(kept[-1]):
-        kept.pop()
-    return dataclasses.replace(table, cells={column: table.cells[column] for column in kept})
-
-
-def _unescaped(table: Table) -> Table:
-    names = formulas.unescape([pa.chunked_array([table.columns], pa.string())])[0].to_pylist()
-    columns = formulas.unescape(list(table.cells.values()))
+    alone = holding(dict.fromkeys(others, ""), np.ones(len(table), bool))
+    comments = alone.copy()
+    comments[alone] = pc.match_substring_regex(table.cells[first].filter(alone), "^[#%]+( |$)").to_numpy()
+    named = {column: column for column in table.columns if table.has_header and not is_unnamed(column)}
+    skipped = comments | holding(named, np.full(len(table), len(named) > 1))
+    if skipped.any():
+        notice(
+            f"{table.where(skipped.argmax())}: skipped {skipped.sum():,} comment(s) or repeated header(s)."
+        )
+    table = table.take(~(skipped | holding({first: ""}, alone)))
+    if exact:
+        return table
+    names, columns = unescaped([as_text(table.columns)])[0].to_pylist(), unescaped(list(table.cells.values()))
     return dataclasses.replace(table, cells=dict(zip(names, columns, strict=True)))
 
 
-def _without_total(table: Table) -> Table:
-    last = len(table) - 1
-    if last < 1 or name_key(table.cell(table.columns[0], last)) not in _TOTALS:
-        return table
-    label, *figures = (table.cell(column, last) for column in table.columns)
-    once = pc.sum(pc.equal(table.cells[table.columns[0]], label)).as_py() == 1
-    if not once or not all(is_number(figure) for figure in figures if figure):
-        return table
-    notice(f"{table.where(last)}: skipped a row of totals.")
-    return table.take(np.arange(last))
+def _tidied(table: Table) -> Table:
+    """Without the empty columns that stray separators make, and a last row that adds up the others."""
+    kept = {name: cells for name, cells in table.cells.items() if not (is_unnamed(name) and _is_empty(cells))}
+    while not table.has_header and len(kept) > 1 and _is_empty(kept[str(len(kept) - 1)]):
+        kept.popitem()
+    table = dataclasses.replace(table, cells=kept or table.cells)
+    if len(table) > 2 and is_total(table.cell(table.columns[0], last := len(table) - 1)):
+        for *terms, total in map(table.try_numbers, table.columns[1:]):
+            if np.isclose(np.nansum(terms), total, rtol=1e-4) and total not in (0, *terms):
+                notice(f"{table.where(last)}: skipped a row of totals.")
+                return table.take(np.arange(last))
+    return table
+
+
+def _is_empty(cells: pa.ChunkedArray) -> bool:
+    return cells.type == pa.string() and pc.max(pc.binary_length(cells)).as_py() == 0

@@ -1,151 +1,197 @@
-"""Delimited text, block by block: Arrow splits the plain blocks, and Python the irregular ones."""
+"""Delimited text. The first lines show the separator and the header, and Arrow splits the rest."""
 
+import contextlib
+import csv
 import io
-import itertools
-from collections.abc import Collection, Iterable, Iterator
-from typing import TextIO
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+import pyarrow.csv as arrow
 
-from fairadj_jax.errors import InputError
-from fairadj_jax.io.tables import sources
-from fairadj_jax.io.tables.layout import (
-    SPACES,
-    Record,
-    TableStart,
-    decimal_mark,
-    find_layout,
-    is_blank,
-    is_comment,
-    sniff,
-    split_lines,
-)
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.tables.cells import is_missing, is_number, name_key
+from fairadj_jax.io.tables.sources import LIMITS, refuse_past
 from fairadj_jax.io.tables.table import Table, column_names
 
-BLOCK_LETTERS = 4 * 2**20
-SAMPLE_ROWS = 200
-_CELLS_IN_PYTHON = 500_000
-
-Block = tuple[list[pa.ChunkedArray], np.ndarray]
-"""Columns of text, and the line of each row."""
+Rows = dict[int, list[str]]  # The trimmed cells of each line that has any.
+_HEAD = re.compile(rb"(?:(?:[#%].*)?\n){0,5000}(?:.*\n){0,200}")
+_MARKS = ("#", "%", "```")
 
 
-def text_chunks(
-    source: sources.Source, expect: Collection[str], header: bool | None, limited: bool
-) -> Iterator[Table]:
-    """At least one table, even if it has no rows."""
-    encoding, num_lines = sources.survey_text(source, limited)
-    with source.open_text(encoding) as file:
-        separator, sample = sniff(_first_lines(file))
-    sources.refuse_past(
-        sources.MAX_COLUMNS, max((len(c) for _, c in sample), default=0), "columns", source.name
+def text_table(data: bytes, name: str, expect: Collection[str], header: bool | None) -> Table:
+    """Every row under the header, blank ones too. `data` is as `as_utf8` gives it."""
+    refuse_past("rows", num_lines := data.count(b"\n") - 2, name)
+    refuse_past("bytes in a line", data.index(b"\n"), name)
+    head = _HEAD.findall(data, 0, LIMITS["bytes in a line"])[0].decode()
+    told = re.match(r'(?i)"?sep=([\t!#-~])"?(?=\s)', head)
+    head = head[told.end() if told else 0 :]
+    separator = told[1] if told else _separator(re.sub(r"(?m)^([#%].*)?\n", "", head) or head)
+    kind = "".join(re.findall(r"^% (a?sym|bip)\b", head))
+    # `#python,#java` is a row and `#,name` a header, but `# made today, by "me` is one cell of comment.
+    head = re.sub(r"(?m)^[#%]+ .*", lambda line: '"' + line[0].replace('"', "") + '"', head)
+    rows = _rows(head, separator)
+    width = _usual_width([row for row in rows.values() if not row[0].startswith(_MARKS)] or rows.values())
+    top, names = _top_row(
+        rows, width, {name_key(word) for word in expect if not is_number(word)}, header, name
     )
-    if not sample:  # An unclosed quote hides every row.
-        with source.open_text(encoding) as file:
-            next(split_lines(file, separator, 1, source.name), None)
-    layout = find_layout(sample, expect, header, source.name)
-    if limited:
-        sources.refuse_past(sources.MAX_CELLS, num_lines * layout.width, "cells", source.name)
-    decimal = decimal_mark(separator, sample)
-    with source.open_text(encoding) as file:
-        for block in _blocks(file, separator, layout, source.name):
-            yield block_table(source.name, block, layout, "line", decimal)
+    if above := sum(line < top for line in rows):
+        notice(f"{name}: skipped {above:,} line(s) of comments or titles above the table.")
+    width = max([width, *(position for position, cell in enumerate(names, 1) if cell)])
+    refuse_past("columns", width, name)
+    refuse_past("cells", num_lines * width, name)
+    first_line = min((line for line in rows if line > top), default=top + 1) if names else top
+    columns, lines = _split(*_regular(data, separator), first_line, width, name)
+    cells = dict(zip(column_names([*names, *[""] * width] if names else range(width)), columns, strict=False))
+    return Table(name, cells, lines, bool(names), decimal=_decimal_mark(rows, separator), declared=kind)
 
 
-def block_table(name: str, block: Block, layout: TableStart, unit: str, decimal: str | None) -> Table:
-    columns, lines = block
-    names = column_names(layout.names or map(str, range(layout.width)))
-    return Table(name, dict(zip(names, columns, strict=True)), lines, bool(layout.names), unit, decimal)
-
-
-def _first_lines(file: TextIO) -> list[str]:
-    lines: list[str] = []
-    rows = letters = 0
-    for line in file:
-        lines.append(line)
-        rows += bool(line.strip()) and not line.startswith(("#", "%"))
-        letters += len(line)
-        if rows >= SAMPLE_ROWS or letters > (2**18 if rows > 20 else BLOCK_LETTERS):
-            break
-    return lines
-
-
-def _blocks(file: TextIO, separator: str, layout: TableStart, name: str) -> Iterator[Block]:
-    line = layout.first_line
-    for _ in range(line - 1):
-        file.readline()
-    text = file.read(BLOCK_LETTERS) + file.readline()
-    if not text:
-        yield from record_blocks([], layout.width, name)
-    while text:
-        columns = _split_with_arrow(text, separator, layout.width)
-        if columns is None:
-            # A quoted cell may run past the block, so Python takes the rest of the file.
-            lines = itertools.chain(io.StringIO(text, newline=""), file)
-            yield from record_blocks(split_lines(lines, separator, line, name), layout.width, name)
-            return
-        yield columns, np.arange(line, line + len(columns[0]))
-        line += len(columns[0])
-        text = file.read(BLOCK_LETTERS) + file.readline()
-
-
-def _split_with_arrow(text: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """One row for each line; None unless every line has `width` cells, quoted in the simplest way."""
+def _regular(data: bytes, separator: str) -> tuple[bytes, str]:
+    """The text with one character between cells and nothing before their quotes; and that character."""
     if separator == "::":
-        text, separator = text.replace("::", "\x1f"), "\x1f"
-    names = [str(position) for position in range(width)]
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=4 * BLOCK_LETTERS + 2**24, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
-    except ValueError:
-        return None
-    columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    if separator == SPACES and ("\t" in text or any(pc.any(pc.equal(c, "")).as_py() for c in columns[1:])):
-        return None
-    if '"' not in text:
-        return columns
-    if not all(pc.all(pc.match_substring_regex(c, '^("[^"]*"|[^"]*)$')).as_py() for c in columns):
-        return None
-    return [pc.utf8_trim_whitespace(pc.utf8_trim(column, '"')) for column in columns]
+        return _regular(data.replace(b"::", b"\x1f"), "\x1f")
+    if separator == " ":
+        spaced = pc.replace_substring_regex(pa.scalar(data, pa.large_binary()), r"[ \t]{2,}|\t", " ").as_py()
+        return spaced.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" "), " "
+    mark = re.escape(separator.encode())
+    return re.sub(
+        b'(%s) +("[^"]|""[%s\n])' % (mark, mark), rb"\1\2", data
+    ) if b' "' in data else data, separator
 
 
-def record_blocks(records: Iterable[Record], width: int, name: str) -> Iterator[Block]:
-    """Rows as columns, in at least one block."""
-    rows: list[list[str]] = []
-    lines: list[int] = []
+def _rows(head: str, separator: str) -> Rows:
+    data, separator = _regular(head.encode(), separator)
+    reader, rows, line = csv.reader(io.StringIO(data.decode()), delimiter=separator), {}, 1
+    with contextlib.suppress(csv.Error):  # A cell may be too long for this module, though not for Arrow.
+        for cells in reader:
+            rows[line], line = [cell.strip() for cell in cells], reader.line_num + 1
+    return {line: cells for line, cells in rows.items() if any(cells)}
 
-    def block() -> Block:
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        return [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], np.array(
-            lines, np.int64
+
+def _usual_width(rows: Iterable[list[str]]) -> int:
+    widths = Counter(map(len, reversed(list(rows))))
+    several = [width for width in widths if width > 1 and widths[width] >= widths[1] / 4]
+    return max(several, key=widths.__getitem__, default=1)
+
+
+def _separator(head: str) -> str:
+    """The one that splits the lines most evenly. A title may stand on top, so the last lines count most."""
+    shares: dict[str, float] = {}
+    for separator in ("\t", "::", ";", "|", ",", " "):
+        width = _usual_width(rows := _rows(head, separator).values())
+        even = [len(row) == width for row in rows]
+        shares[separator] = np.average(even, weights=range(1, len(even) + 1)) if width > 1 else 0
+    # Spaces also stand inside cells, so they count for less, except in a file that mixes them with tabs.
+    shares[" "] = 1 if shares[" "] == 1 and 0 < shares["\t"] < 1 else min(shares[" "], 0.4)
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
+
+
+def _decimal_mark(rows: Rows, separator: str) -> str | None:
+    cells = "\n".join(cell for row in rows.values() for cell in row if len(cell) < 50)
+    for mark, other in (",.", ".,") if separator != "," else ():
+        if re.search(rf"(?m)^-?([\d {other}]+[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+)$", cells):
+            return mark
+    return {",": ".", ";": "," if re.search(r"(?m)^-?\d+,\d+$", cells) else None}.get(separator)
+
+
+def _top_row(
+    rows: Rows, width: int, expected: set[str], header: bool | None, name: str
+) -> tuple[int, list[str]]:
+    """The header's line and names; or the first row's line and none, where there is no header."""
+    comments = {n for n, row in rows.items() if row[0].startswith(_MARKS) and len(row) != width}
+    comments |= {n for n, row in rows.items() if re.match("[#%]+ ", row[0]) and len(row) == 1}
+    lines = [line for line in rows if line not in comments]
+    if not lines:
+        raise InputError(f"{name} is empty.")
+    merits = {}
+    for at, line in enumerate(lines[:30] if header is not False else ()):
+        row, above = rows[line], [rows[other] for other in lines[:at]]
+        named = len(expected.intersection(map(name_key, row)))
+        are_titles = all(len(one) != width or "" in one or one[0].startswith(_MARKS) for one in above)
+        may_be = (are_titles or named > 1 or line - 1 not in rows) and len(row) >= max(
+            width - 1, min(width, 2)
         )
+        below = [rows[other] for other in lines[at + 1 : at + 30] if len(rows[other]) == width]
+        if may_be and not any(is_number(one[0]) for one in above) and (named or _stands_out(row, below, at)):
+            merits[line] = (named, sum(map(bool, row)))
+    first = next((n for n in lines if len(rows[n]) >= min(width, 2) or is_number(rows[n][0])), lines[0])
+    if merits or header:
+        top = max(merits, key=merits.__getitem__, default=first)
+        # R writes no name above its row names.
+        is_short = len(rows[top]) == width - 1 and all(rows[line][-1] for line in lines if line > top)
+        return top, [""] * is_short + rows[top]
+    # SNAP and `numpy.savetxt` write the header as the last comment.
+    last = max((line for line in comments if line < first and header is None), default=0)
+    comment = ",".join(rows.get(last, ())).lstrip("#% ")
+    for names in (re.split(r" *[\t,;|] *", comment), re.split(r"[\s,]+", comment)):
+        if len(names) == width and len(expected.intersection(map(name_key, names))) >= min(2, width):
+            return last, names
+    return first, []
 
-    for line, cells in records:
-        if len(cells) != width:
-            if is_blank(cells) or is_comment(cells, width):
-                continue
-            if len(cells) < width or any(cells[width:]):
-                cause = (
-                    "Is the file truncated?"
-                    if len(cells) < width
-                    else "Quote a cell that holds the separator."
-                )
-                raise InputError(
-                    f"{name}, line {line}: {len(cells)} cell(s) in a table of {width} columns. {cause}"
-                )
-            del cells[width:]
-        if len(rows) * width >= _CELLS_IN_PYTHON:
-            yield block()
-            rows, lines = [], []
-        rows.append(cells)
-        lines.append(line)
-    yield block()
+
+def _stands_out(row: list[str], below: list[list[str]], position: int) -> bool:
+    """Words above numbers, or the marks of a frame that pandas saved."""
+    counted = column_names(range(len(row)))
+    if position == 0 and (row == ["", *counted[:-1]] or (row == counted and len(row) > 3)):
+        return True
+    if any(map(is_number, row)) or sum(map(bool, row)) < 2:
+        return False
+    columns = [
+        cells
+        for at, (top, *cells) in enumerate(zip(row, *below, strict=False))
+        if not is_missing(top) or not (at or top)
+    ]
+    numeric = ([is_number(cell) for cell in cells if not is_missing(cell)] for cells in columns)
+    return any(flags and np.mean(flags) >= 0.8 for flags in numeric)
+
+
+def _split(
+    data: bytes, separator: str, first_line: int, width: int, name: str
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """The columns, and the line of each row."""
+    odd: Rows = {}
+    faults: list[str] = []
+
+    def mend(row: arrow.InvalidRow) -> str:
+        cells = next(iter(_rows(row.text, separator).values()), [""])
+        if cells[0].startswith(_MARKS):
+            cells = ["# "]
+        elif any(cells[width:]) or (len(cells) < width and any(cells)):
+            cause = (
+                "Is the file truncated?" if len(cells) < width else "Quote a cell that holds the separator."
+            )
+            faults.append(
+                f"{name}, line {row.number}: {len(cells)} cell(s) in a table of {width} columns. {cause}"
+            )
+        odd[row.number] = [*cells, *[""] * width][:width]
+        return "error" if faults else "skip"
+
+    names, size = column_names(range(width)), LIMITS["bytes in a line"]
+    reading = arrow.ReadOptions(
+        use_threads=False, block_size=size, skip_rows=first_line - 1, column_names=names
+    )
+    parsing = arrow.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    parsing.invalid_row_handler = mend
+    as_texts = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+    try:
+        table = arrow.read_csv(pa.BufferReader(data), reading, parsing, as_texts)
+    except pa.ArrowInvalid:
+        raise InputError(
+            (*faults, f"{name} has a quote that is never closed, or too long a line.")[0]
+        ) from None
+    lines = np.arange(first_line, first_line + len(table) + len(odd))
+    if odd:
+        order = np.argsort(np.concatenate([np.setdiff1d(lines, list(odd)), list(odd)]))
+        table = pa.concat_tables([table, pa.table(list(zip(*odd.values(), strict=True)), table.schema)]).take(
+            order
+        )
+    if b'"' in data:
+        lines[1:] += np.cumsum(sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns))[
+            :-1
+        ]
+    if lines[-1] != data.count(b"\n"):  # The empty line at the end was swallowed.
+        raise InputError(f"{name}, line {lines[-1]}: a quote is never closed. Is the file truncated?")
+    return [pc.utf8_trim_whitespace(column) for column in table.columns], lines

@@ -1,64 +1,110 @@
-"""The one CSV writer."""
+"""The one writer of tables. A file's suffix chooses its format."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Iterable, Mapping
+import bz2
+import gzip
+import io
+import lzma
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
+from fairadj_jax.errors import InputError
 from fairadj_jax.io import files
-from fairadj_jax.io.tables import formulas
-from fairadj_jax.io.tables.typed import as_text
+from fairadj_jax.io.tables.cells import FORMULA_START, is_formula
+from fairadj_jax.io.tables.table import as_arrow
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Columns: TypeAlias = "Mapping[str, Any] | pd.DataFrame"
 
-_ROWS_AT_ONCE = 2**16
+_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_NOT_WRITTEN = (".zip", ".zst", ".tar", ".xls", ".ods", ".feather", ".arrow", ".pkl", ".npy", ".npz", ".json")
+_ROWS_OF_A_SHEET = 2**20
 
 
-def write_csv(
-    path: str | os.PathLike[str], columns: Columns | Iterable[Columns], exact: bool = False
-) -> None:
+def write_csv(path: files.AnyPath, columns: "Columns | Iterable[Columns]", exact: bool = False) -> None:
     """Write named columns, or a series of blocks of them, whole or not at all.
 
-    Numbers keep every digit, and NaN is an empty cell. Text that a spreadsheet would run as a formula
-    gets a leading apostrophe, which `read_table` removes. `exact` leaves it out, for files that only
-    programs read.
+    The file is CSV unless it ends in .tsv, .parquet or .xlsx, and .gz, .bz2 or .xz compresses it. NaN is an
+    empty cell. Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
+    removes. `exact` leaves it out, for files that only programs read.
     """
-    with files.atomic(Path(path)) as scratch, scratch.open("wb") as file:
-        stream_csv(file, columns, exact)
+    name = Path(Path(path).name.lower())
+    suffix = Path(name.stem).suffix if name.suffix in _PACKERS else name.suffix
+    if suffix in _NOT_WRITTEN:
+        raise InputError(f"{path}: a table is not written as {suffix}. Use .csv, .tsv, .parquet or .xlsx.")
+    with files.atomic(path) as scratch, _PACKERS.get(name.suffix, open)(scratch, "wb") as file:
+        if suffix == ".parquet":
+            from pyarrow.parquet import write_table
+
+            write_table(pa.concat_tables(_blocks(columns, exact=True), promote_options="permissive"), file)
+        elif suffix == ".xlsx":
+            file.write(_workbook(_blocks(columns, exact), path))
+        else:
+            stream_csv(file, columns, exact, "\t" if suffix == ".tsv" else ",")
 
 
-def stream_csv(file: BinaryIO, columns: Columns | Iterable[Columns], exact: bool = False) -> None:
+def stream_csv(
+    file: BinaryIO, columns: "Columns | Iterable[Columns]", exact: bool = False, separator: str = ","
+) -> None:
     """`write_csv` to an open file."""
-    blocks: Any = [columns] if hasattr(columns, "keys") else columns
-    for number, block in enumerate(blocks):
-        if number == 0:
-            _write_rows(file, [_cells([str(name)], exact) for name in block])
-        arrays = [np.asarray(values) if hasattr(values, "device") else values for _, values in block.items()]
-        for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
-            parts = [getattr(values, "iloc", values)[start : start + _ROWS_AT_ONCE] for values in arrays]
-            _write_rows(file, [_cells(part, exact) for part in parts])
+    for number, block in enumerate(_blocks(columns, exact)):
+        header = pa.table([[name] for name in block.column_names], block.column_names)
+        for rows in (block,) if number else (header, block):
+            # Arrow quotes all text or none, and most tables need no quotes.
+            texts = (column for column in rows.columns if column.type == pa.string())
+            risky = any(
+                pc.any(pc.match_substring_regex(c, r'[",;|\t\r\n]|::|^[#% ]| $')).as_py() for c in texts
+            )
+            style = "needed" if risky else "none"
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
+            pyarrow.csv.write_csv(rows, text := io.BytesIO(), options)
+            file.write(text.getbuffer())
 
 
-def _cells(values: Any, exact: bool) -> pa.ChunkedArray:
-    if getattr(values, "dtype", None) == np.float32:
-        values = values.astype(np.float64)  # So that what is read back is the very same number.
-    text = as_text(values)
-    if getattr(getattr(values, "dtype", None), "kind", "O") in "iufb":
-        return text
-    text = text if exact else formulas.escape(text)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(text, r'[",;|\t\r\n]|::|^[#% ]| $'), quoted, text)
+def _blocks(columns: Any, exact: bool) -> Iterator[pa.Table]:
+    for block in [columns] if hasattr(columns, "keys") else columns:
+        names = _column([str(name) for name in block], exact).to_pylist()
+        yield pa.table([_column(values, exact) for _, values in block.items()], names)
 
 
-def _write_rows(file: BinaryIO, columns: list[pa.ChunkedArray]) -> None:
-    rows = pc.binary_join_element_wise(*columns, ",").to_pylist()
-    file.write(("\n".join(rows) + "\n").encode())
+def _column(values: Any, exact: bool) -> pa.ChunkedArray:
+    values = np.asarray(values) if hasattr(values, "device") else values
+    # Widened, so that what is read back is the very same number.
+    column = as_arrow(values.astype(np.float64) if getattr(values, "dtype", None) == np.float32 else values)
+    if column.type != pa.string():
+        return column
+    if not exact:
+        risky = pc.or_(is_formula(column), pc.match_substring_regex(column, f"^'+{FORMULA_START}"))
+        column = pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+    return pc.if_else(pc.equal(column, ""), None, column)
+
+
+def _workbook(blocks: Iterable[pa.Table], path: files.AnyPath) -> bytes:
+    import openpyxl
+
+    table = pa.concat_tables(blocks, promote_options="permissive")
+    # A sheet's numbers are doubles, which would round a long id.
+    rows = [
+        [str(cell) if isinstance(cell, int) and abs(cell) >= 10**15 else cell for cell in row.values()]
+        for row in table.slice(0, _ROWS_OF_A_SHEET).to_pylist()
+    ]
+    texts = (cell for row in (table.column_names, *rows) for cell in row if isinstance(cell, str))
+    if len(table) >= _ROWS_OF_A_SHEET or any(
+        len(text) >= 2**15 or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text) for text in texts
+    ):
+        raise InputError(
+            f"{path}: a sheet cannot hold so many rows, or one of these texts. Write .csv or .parquet."
+        )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in (table.column_names, *rows):
+        sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()

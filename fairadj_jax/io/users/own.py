@@ -10,14 +10,13 @@ from fairadj_jax.config.reading import reading_in
 from fairadj_jax.data.edges import merge_edges
 from fairadj_jax.data.users import Users
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.ends import ITEM_NAMES, USER_NAMES
 from fairadj_jax.io.groups import category_key, read_categories
 from fairadj_jax.io.nodes import Nodes, find_nodes, read_edge_table, read_node_table, read_pairs
 from fairadj_jax.io.tables import Table, read_table
 from fairadj_jax.io.tables.table import is_unnamed, listing
 from fairadj_jax.io.users.assemble import Interactions, assemble
 
-_USER_NAMES = ("user_id", "user", "uid", "customer_id", "customer", "visitor_id", "member_id")
-_ITEM_NAMES = ("item_id", "item", "iid", "product_id", "product", "movie_id", "adgroup_id", "sku", "asin")
 _RELATION_NAMES = ("relation", "event", "event_type", "action", "behaviour", "behavior", "behavior_type")
 _ONLY_RELATION = "click"
 _MOST_RELATIONS = 20
@@ -28,7 +27,7 @@ def read_users(data: Mapping[str, Any]) -> Users:
     """The users that the `data` section describes. Its tables are paths or data frames."""
     named = [*(data.get("sensitive") or ()), *filter(None, [data.get("label")])]
     reading = reading_in(data)
-    user_table = read_node_table(data["users"], named, reading.node_id)
+    user_table = read_node_table(data["users"], named, reading)
     hashes = {"users": user_table.sha256}
     nodes = edges = interactions = None
     if data.get("edges") is not None:
@@ -36,8 +35,8 @@ def read_users(data: Mapping[str, Any]) -> Users:
         nodes, hashes["edges"] = joined.nodes, joined.table.sha256
         edges, _, _ = merge_edges(joined.pairs, len(nodes.ids), None, None, joined.table.name)
     if data.get("interactions") is not None:
-        named = [*_USER_NAMES, *_ITEM_NAMES, *filter(None, map(data.get, ("user_id", "item_id", "relation")))]
-        table = read_table(data["interactions"], expect=named, name="the pairs")
+        named = [*USER_NAMES, *ITEM_NAMES, *filter(None, map(data.get, ("user_id", "item_id", "relation")))]
+        table = read_table(data["interactions"], expect=named, name="the pairs", encoding=reading.encoding)
         ends = _end_columns(table, data)
         nodes = nodes or find_nodes(user_table, [(table, ends[0])], reading.node_id)
         interactions = _interactions(table, ends, nodes, data)
@@ -53,7 +52,7 @@ def _end_columns(table: Table, data: Mapping[str, Any]) -> tuple[str, str]:
     """Without a header, users come first and items second."""
     user, item = (
         table.require(data[key] or (None if table.has_header else position), usual, f"data.{key}")
-        for position, (key, usual) in enumerate((("user_id", _USER_NAMES), ("item_id", _ITEM_NAMES)))
+        for position, (key, usual) in enumerate((("user_id", USER_NAMES), ("item_id", ITEM_NAMES)))
     )
     if user == item:
         raise InputError(f"{table.name}: data.user_id and data.item_id both mean the column {user!r}.")
@@ -100,9 +99,14 @@ def _items(interactions: Table, column: str, data: Mapping[str, Any]) -> tuple[N
             raise InputError("data.attributes are columns of an items table. Name it in data.items.")
         table = read_table({"item": interactions.cells[column].unique()}, name=interactions.name)
         return find_nodes(table, node_id="item"), ["item"]
-    table = read_table(data["items"], expect=[column, *_ITEM_NAMES, "id"], name="the items table")
+    table = read_table(
+        data["items"],
+        expect=[column, *ITEM_NAMES, "id"],
+        name="the items table",
+        encoding=data.get("encoding"),
+    )
     # Item ids and row numbers overlap by accident, so the id column is never guessed from its cells.
-    id_column = table.find(None, [column, *_ITEM_NAMES, "id"]) if table.has_header else table.columns[0]
+    id_column = table.find(None, [column, *ITEM_NAMES, "id"]) if table.has_header else table.columns[0]
     if id_column is None:
         raise InputError(
             f"{table.name} needs its ids in {column!r} or 'id'. It has {listing(table.columns)}."

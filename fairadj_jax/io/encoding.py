@@ -1,0 +1,87 @@
+"""Reading further nodes as a graph's own were read: the same groups, and the same features in order."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
+from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
+from fairadj_jax.errors import notice
+from fairadj_jax.io.features import Recipe, encode_column
+from fairadj_jax.io.groups import category_key, groups_as_before
+from fairadj_jax.io.nodes import ID_NAMES, find_nodes
+from fairadj_jax.io.tables import Table, TableSource, read_table
+from fairadj_jax.io.tables.cells import name_key
+from fairadj_jax.io.tables.table import as_text, listing
+
+# Plain JSON: {"id": column or None, "groups": `Groups.recipe` or None, "features": [`Recipe`, ...]}.
+Encoding = Mapping[str, Any]
+
+
+def encoding_of(graph: Graph) -> Encoding:
+    """The graph's own; or, if no table made it, what its features' names say: `year=2008` is a level."""
+    if "nodes" in graph.encodings:
+        return graph.encodings["nodes"]
+    recipes: list[Recipe] = []
+    matrix = sparse.csc_array((0, 0) if graph.features is None else graph.features)
+    for position, name in enumerate(graph.feature_names):
+        column, is_level, level = name.partition("=")
+        if not is_level:
+            is_mostly_zero = 2 * (matrix.indptr[position + 1] - matrix.indptr[position]) < graph.num_nodes
+            fill = 0.0 if is_mostly_zero else float(np.median(matrix[:, [position]].toarray()))
+            recipes.append({"column": column, "kind": "numbers", "fill": fill})
+        elif recipes and recipes[-1]["column"] == column and "levels" in recipes[-1]:
+            recipes[-1]["levels"].append(category_key(level))
+        else:
+            recipes.append(
+                {"column": column, "kind": "categories", "levels": [category_key(level)], "rare": []}
+            )
+    fields = [graph.feature_names[at].partition("=") for at in graph.sensitive_features]
+    columns = list(dict.fromkeys(column for column, is_level, _ in fields if is_level)) or ["group"]
+    groups = {
+        "columns": {column: {"cuts": [], "unknown": []} for column in columns},
+        "names": graph.group_names,
+    }
+    return {"id": None, "groups": groups, "features": recipes}
+
+
+def read_new_nodes(
+    source: TableSource, encoding: Encoding, reading: ReadOptions = DEFAULT_READING
+) -> tuple[np.ndarray, np.ndarray, sparse.csr_array | None]:
+    """[R] ids, [R] groups and [R, F] features. An absent column is all gaps; an unseen level sets none."""
+    group_columns = list(encoding["groups"]["columns"]) if encoding["groups"] else []
+    wanted = list(dict.fromkeys([*group_columns, *(recipe["column"] for recipe in encoding["features"])]))
+    usual = [*filter(None, [encoding["id"]]), *ID_NAMES]
+    table = read_table(source, expect=[*usual, *wanted], name="the new nodes", encoding=reading.encoding)
+    only = table.columns[0] if len(table.columns) == 1 else None
+    nodes = find_nodes(table, node_id=table.require(only, usual))
+    table = _with_columns(nodes.table, wanted)
+    groups = np.full(len(table), UNKNOWN_GROUP, np.int32)
+    if group_columns:
+        groups = groups_as_before(table, encoding["groups"])
+        table = with_unknown_blank(table, group_columns, groups)
+    blocks = [encode_column(table, recipe) for recipe in encoding["features"]]
+    return nodes.ids, groups, sparse.hstack(blocks, format="csc").tocsr() if blocks else None
+
+
+def with_unknown_blank(table: Table, group_columns: Sequence[str], groups: np.ndarray) -> Table:
+    """A code for an unknown group must give the features that an empty cell gives."""
+    unknown = groups == UNKNOWN_GROUP
+    blanked = {column: pc.if_else(unknown, "", as_text(table.cells[column])) for column in group_columns}
+    return dataclasses.replace(table, cells={**table.cells, **blanked})
+
+
+def _with_columns(table: Table, wanted: list[str]) -> Table:
+    by_key = {name_key(column): cells for column, cells in table.cells.items()}
+    found = {column: table.cells.get(column, by_key.get(name_key(column))) for column in wanted}
+    if absent := [column for column, cells in found.items() if cells is None]:
+        notice(f"{table.name} lacks the column(s) {listing(absent)}, which count as empty.")
+    empty = as_text(pa.nulls(len(table)))
+    return dataclasses.replace(
+        table, cells={c: empty if cells is None else cells for c, cells in found.items()}
+    )
