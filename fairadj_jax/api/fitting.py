@@ -18,6 +18,7 @@ from fairadj_jax.config import flatten, load_config, resolve
 from fairadj_jax.config.reading import READING_SETTINGS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.task import LinkOutcome, LinkTask
 from fairadj_jax.runs import experiment
@@ -50,8 +51,8 @@ def fit(
     config = _config(method, flatten(settings or {}), preset)
     task = LinkTask(_storable(graph), functools.partial(_run_own, method) if callable(method) else None)
     if workdir is not None:
-        _refuse_stale(config, Path(workdir))
-        experiment.run(config, task, Path(workdir))
+        _refuse_stale(config, files.expanded(workdir))
+        experiment.run(config, task, files.expanded(workdir))
         return dataclasses.replace(load_model(workdir), graph=graph)
     if config.num_splits > 1:
         raise InputError("Several splits are kept in a run folder: pass workdir.")

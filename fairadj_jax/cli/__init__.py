@@ -7,6 +7,7 @@ Its docstring is its help, and it is imported only when it is asked for.
 import contextlib
 import functools
 import importlib
+import io
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -25,28 +26,25 @@ COMMANDS = {
     "report": "Write the page, tables and figures of a run or a sweep",
     "split": "Export the splits as CSV, for methods written elsewhere",
 }
+_WRONG_PATH = {FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 the user's mistake, 3 an audit threshold not met, 1 anything else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output takes the system's code page, which may lack a letter of ours or of the user's.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _notices_on_stderr():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
     except BrokenPipeError:
         return 1
     except OSError as error:
         print(f"error: {error}", file=sys.stderr)
-        wrong_path = (
-            FileNotFoundError,
-            FileExistsError,
-            IsADirectoryError,
-            NotADirectoryError,
-            PermissionError,
-        )
-        return 2 if isinstance(error, wrong_path) else 1
+        return 2 if {type(error), type(error.__context__)} & _WRONG_PATH else 1
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept: the same command goes on from there.", file=sys.stderr)
         return 1

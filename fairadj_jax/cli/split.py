@@ -3,14 +3,14 @@
 fairadj split --config=cora --config.num_splits=20 --out=splits/cora
 """
 
-from pathlib import Path
-
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
+from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.config import resolve
 from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
 from fairadj_jax.runs.experiment import load_task
 from fairadj_jax.runs.export import export_splits
 
@@ -25,6 +25,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     config = resolve(config_from(flags))
     if not flags.out:
         raise InputError("--out is needed: the folder to write the splits to.")
-    export_splits(load_task(config), config, Path(flags.out))
-    print(f"Wrote {config.num_splits} split{'s' * (config.num_splits > 1)} to {flags.out}.")
+    rows = export_splits(load_task(config), config, files.expanded(flags.out))
+    print(f"Wrote {config.num_splits} split{'s' * (config.num_splits > 1)} to {flags.out}.\n")
+    print_table(["in each split", "rows"], ([f"{name}.csv", f"{count:,}"] for name, count in rows.items()))
     return 0

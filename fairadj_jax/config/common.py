@@ -10,8 +10,10 @@ def _not_in_identity(kind: type, default: object, help: str, **limits: object) -
 
 COMMON_SETTINGS = {
     "preset": _not_in_identity(str, "custom", "The name of the config file, for folders and tables."),
-    "seed": Setting(int, 0, "Split i depends on the data, this seed and i alone.", at_least=0),
-    "num_splits": _not_in_identity(int, 1, "How many random splits to train and evaluate.", at_least=1),
+    "seed": Setting(int, 0, "Split i depends on the data, this seed and i alone.", at_least=0, below=2**64),
+    "num_splits": _not_in_identity(
+        int, 1, "How many random splits to train and evaluate.", at_least=1, at_most=1000
+    ),
     "baseline": _not_in_identity(str, None, "A second method that `train` runs and prints beside the first."),
     "evaluate_on": Setting(
         str, "test", "`validation` is for tuning: the test set stays unseen.", choices=("test", "validation")
@@ -30,6 +32,10 @@ COMMON_SETTINGS = {
     "devices.coordinator": _not_in_identity(
         str, None, "HOST:PORT of process 0 of a multi-process run, or `detect` on Slurm and TPU pods."
     ),
-    "devices.num_processes": _not_in_identity(int, None, "The size of a multi-process run.", at_least=1),
-    "devices.process_id": _not_in_identity(int, None, "This process's number, from 0.", at_least=0),
+    "devices.num_processes": _not_in_identity(
+        int, None, "The size of a multi-process run.", at_least=1, at_most=65_536
+    ),
+    "devices.process_id": _not_in_identity(
+        int, None, "This process's number, from 0.", at_least=0, below=65_536
+    ),
 }

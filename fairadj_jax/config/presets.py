@@ -1,5 +1,6 @@
 """Finding a preset or a user's config file, and running it."""
 
+import os
 import runpy
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ def preset_names() -> list[str]:
 
 
 def config_path(name_or_path: str | Path) -> Path:
-    path = Path(name_or_path)
+    path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111 (Path.expanduser raises on ~old.py.)
     if path.suffix == ".py" and path.is_file():
         return path
     if str(name_or_path) in preset_names():

@@ -47,7 +47,7 @@ class Setting:
             return "one of " + ", ".join(self.choices)
         noun = {int: "a whole number", float: "a number", bool: "true or false", tuple: "a list of names"}
         limits = {"≥": self.at_least, ">": self.above, "≤": self.at_most, "<": self.below}
-        bounds = " and ".join(f"{sign} {limit}" for sign, limit in limits.items() if limit is not None)
+        bounds = " and ".join(f"{sign} {limit:,}" for sign, limit in limits.items() if limit is not None)
         return f"{noun.get(self.kind, 'text')} {bounds}".strip()
 
     def _convert(self, value: Any) -> Any:

@@ -33,7 +33,7 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
     """Train the splits that the folder lacks. `progress` takes a split's index and its fraction done."""
     config, folder = resolve(config), RunFolder(path)
     folder.refuse_other_run(config, task.input_hashes)
-    from fairadj_jax.training import devices
+    from fairadj_jax.training import compilations, devices
 
     devices.start(config.devices)
     mesh, leads = devices.graph_mesh(config.devices.share), devices.is_leader()
@@ -47,7 +47,8 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
             folder.write_split(index, outcome, time.perf_counter() - started)
         progress(index, 1.0)
 
-    with folder.claim(config, task, devices.describe()) if leads else contextlib.nullcontext():
+    claim = folder.claim(config, task, devices.describe()) if leads else contextlib.nullcontext()
+    with claim, compilations.replacing_damaged_entries():
         finished = np.array([folder.is_finished(index) for index in range(config.num_splits)])
         finished = devices.from_first_process(finished)
         for index in np.flatnonzero(finished).tolist():

@@ -8,14 +8,19 @@ from fairadj_jax.config import result_settings
 from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
+from fairadj_jax.runs.folder import input_files
+from fairadj_jax.runs.guard import refuse_overwriting
 from fairadj_jax.runs.tasks import Tables, Task
 
 _FORMAT_VERSION = 1
 _RECORD = "settings.json"
 
 
-def export_splits(task: Task, config: FrozenConfigDict, folder: Path) -> None:
-    """Write the first `num_splits` splits. Only the files of the same export are ever replaced."""
+def export_splits(task: Task, config: FrozenConfigDict, folder: Path) -> dict[str, int]:
+    """Write the first `num_splits` splits, and count the rows of each table in one.
+
+    Only the files of the same export are ever replaced.
+    """
     settings = result_settings(config).items()
     record = {
         "format_version": _FORMAT_VERSION,
@@ -23,12 +28,15 @@ def export_splits(task: Task, config: FrozenConfigDict, folder: Path) -> None:
         "input_hashes": dict(task.input_hashes),
     }
     _refuse_other_content(folder, files.to_json(record))
+    written = [folder / "nodes.csv", folder / "features.csv", *folder.glob("split_*/*.csv")]
+    refuse_overwriting(written, input_files(config))
     for index in range(config.num_splits):
         tables = task.split_tables(config, index)
         if index == 0:  # Only now, so that a graph too small to split leaves nothing behind.
             files.write_text(folder / _RECORD, files.to_json(record))
             _write_tables(folder, task.node_tables())
         _write_tables(folder / f"split_{index:03d}", tables)
+    return {name: len(next(iter(columns.values()))) for name, columns in tables.items()}
 
 
 def _refuse_other_content(folder: Path, record: str) -> None:

@@ -1,4 +1,4 @@
-"""The run folder, format version 1: plain JSON, CSV and npz that open without this package."""
+"""The run folder, format version 2: plain JSON, CSV and npz that open without this package."""
 
 import contextlib
 import hashlib
@@ -6,8 +6,7 @@ import json
 import platform
 import shutil
 import threading
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -19,22 +18,25 @@ from ml_collections import ConfigDict
 from fairadj_jax import __version__
 from fairadj_jax.config import result_settings
 from fairadj_jax.data.records import Graph
-from fairadj_jax.errors import InputError, option
+from fairadj_jax.errors import DivergenceError, InputError, notice, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import Table, read_table, write_csv
 from fairadj_jax.links.scorer import Scorer
+from fairadj_jax.runs.arrays import is_whole, read_arrays, write_arrays
 from fairadj_jax.runs.tasks import Outcome, Task, task_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy")
 _LOCK = ".lock"
+_OWN_FILES = ("config.json", "graph.npz", "metrics.json")
+_FILE_KEYS = ("edges", "nodes", "users", "items", "interactions", "vectors", "splits")
 
 
 class RunFolder:
     """A split is finished once its own metrics.json exists, which is written last."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: files.AnyPath) -> None:
+        self.path = files.expanded(path)
         self._summary_lock = threading.Lock()
 
     @contextlib.contextmanager
@@ -45,19 +47,20 @@ class RunFolder:
             self.refuse_other_run(config, task.input_hashes)
             for leftover in self.path.rglob(".partial-*"):
                 leftover.unlink()
-            record = {
-                "format_version": FORMAT_VERSION,
-                "settings": config.to_dict(),
-                "input_hashes": dict(task.input_hashes),
-                "versions": _versions(),
-                "device": device,
-            }
-            if not self.exists() or config.num_splits > self.settings()["num_splits"]:
-                files.write_text(self.path / "config.json", files.to_json(record))
-            if not (self.path / "graph.npz").exists():
+            is_new = not self.exists()
+            if is_new or config.num_splits > self.settings()["num_splits"]:
+                self._write_record(config, task, device)
+            if not is_whole(self.path / "graph.npz"):
                 write_arrays(self.path / "graph.npz", task.graph_arrays())
+            self._forget_damaged_splits(config.num_splits)
             self._write_summary()
-            yield
+            try:
+                yield
+            except InputError as error:
+                # After a refusal the corrected command must find the folder free. A full disk is no refusal.
+                if is_new and not isinstance(error, OSError | DivergenceError) and not self._has_results():
+                    self._release()
+                raise
 
     def holds(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> bool:
         """Whether this is a sound folder of that very run."""
@@ -91,6 +94,14 @@ class RunFolder:
     def settings(self) -> dict[str, Any]:
         return self.record()["settings"]
 
+    def own_files(self) -> list[Path]:
+        """What a run writes. The splits are folders."""
+        return [*(self.path / name for name in _OWN_FILES), *self.path.glob("split_[0-9][0-9][0-9]")]
+
+    def source_files(self) -> list[str]:
+        """The user's files that the run was read from. Format 1 has them only as they were typed."""
+        return self.record().get("source_files") or input_files(self.settings())
+
     def split_path(self, index: int) -> Path:
         return self.path / f"split_{index:03d}"
 
@@ -122,9 +133,7 @@ class RunFolder:
         """The run's nodes, groups and known edges, without features."""
         if not (self.path / "graph.npz").is_file():
             raise InputError(f"{self.path} is not a run folder: it has no graph.npz.")
-        arrays = read_arrays(self.path / "graph.npz")
-        group_names = tuple(arrays["group_names"].tolist())
-        return Graph(self.path.name, arrays["node_ids"], arrays["edges"], arrays["groups"], group_names)
+        return Graph.from_arrays(self.path.name, read_arrays(self.path / "graph.npz"))
 
     def model_arrays(self, index: int) -> dict[str, np.ndarray]:
         self._split_record(index)  # Refuses a split that is not finished.
@@ -148,10 +157,45 @@ class RunFolder:
         """What the method chose or measured on this split, and the seconds that it took."""
         return self._split_record(index)["facts"]
 
+    def _write_record(self, config: ConfigDict, task: Task, device: str) -> None:
+        record = {
+            "format_version": FORMAT_VERSION,
+            "settings": config.to_dict(),
+            "input_hashes": dict(task.input_hashes),
+            "source_files": [str(files.expanded(path).absolute()) for path in input_files(config)],
+            "versions": _versions(),
+            "device": device,
+        }
+        files.write_text(self.path / "config.json", files.to_json(record))
+
+    def _forget_damaged_splits(self, num_splits: int) -> None:
+        for index in filter(self.is_finished, range(num_splits)):
+            with contextlib.suppress(InputError):
+                if self._split_record(index) and is_whole(self.split_path(index) / "model.npz"):
+                    continue
+            notice(f"{self.split_path(index)} is damaged, so that split is trained again.")
+            (self.split_path(index) / "metrics.json").unlink()
+
+    def _has_results(self) -> bool:
+        return any(self.path.glob("split_*/metrics.json"))
+
+    def _release(self) -> None:
+        for path in self.own_files():
+            if path.is_dir():
+                shutil.rmtree(path / "checkpoints", ignore_errors=True)
+                with contextlib.suppress(OSError):  # It holds something that is not ours.
+                    path.rmdir()
+            else:
+                path.unlink(missing_ok=True)
+
     def _write_summary(self) -> None:
         with self._summary_lock:
             if splits := [self.split_metrics(index) for index in range(self.num_finished())]:
-                summary = {"format_version": FORMAT_VERSION, "splits": splits, **summarise(splits)}
+                summary = {
+                    "format_version": self.record()["format_version"],
+                    "splits": splits,
+                    **summarise(splits),
+                }
                 files.write_text(self.path / "metrics.json", files.to_json(summary))
 
     def _differences(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> list[str]:
@@ -167,13 +211,18 @@ class RunFolder:
         return _read_json(self.split_path(index) / "metrics.json")
 
 
-def summarise(splits: list[dict[str, float]]) -> dict[str, dict[str, float]]:
+def summarise(splits: Sequence[Mapping[str, float | None]]) -> dict[str, dict[str, float]]:
     """Each metric's mean and (population) standard deviation over the splits on which it is defined."""
     summary: dict[str, dict[str, float]] = {"mean": {}, "std": {}}
     for key in dict.fromkeys(key for split in splits for key in split):
-        defined = [split[key] for split in splits if np.isfinite(split.get(key, np.nan))] or [np.nan]
+        values = np.array([split.get(key) for split in splits], float)
+        defined = values[np.isfinite(values)].tolist() or [np.nan]
         summary["mean"][key], summary["std"][key] = float(np.mean(defined)), float(np.std(defined))
     return summary
+
+
+def input_files(config: ConfigDict | Mapping[str, Any]) -> list[str]:
+    return [path for key in _FILE_KEYS if (path := config["data"].get(key))]
 
 
 def run_name(config: ConfigDict, input_hashes: Mapping[str, str]) -> str:
@@ -198,22 +247,6 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """An npz file without pickles: arrays of Python strings become fixed-width text."""
-    plain = {name: np.asarray(value) for name, value in arrays.items()}
-    plain = {name: value.astype(str) if value.dtype.kind in "OT" else value for name, value in plain.items()}
-    with files.atomic(path) as scratch:
-        np.savez(scratch, allow_pickle=False, **plain)
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with path.open("rb") as file, np.load(file) as archive:
-            return dict(archive)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def _read_json(path: Path) -> Any:

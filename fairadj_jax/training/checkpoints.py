@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from fairadj_jax.errors import notice
 from fairadj_jax.training import devices
 
 Tree = TypeVar("Tree")
@@ -29,8 +30,14 @@ class Checkpoints:
 
         position = max(self._positions())
         leaves, structure = jax.tree.flatten(like)
-        with orbax.StandardCheckpointer() as checkpointer:
-            restored = checkpointer.restore(self._folder / str(position), leaves)
+        try:
+            with orbax.StandardCheckpointer() as checkpointer:
+                restored = checkpointer.restore(self._folder / str(position), leaves)
+        except Exception:  # Each of Orbax's layers reports a cut file in its own way.
+            notice(f"The checkpoint in {self._folder} is damaged, so that training starts again.")
+            if devices.is_leader():
+                shutil.rmtree(self._folder)
+            return 0, like
         return position, jax.tree.unflatten(structure, restored)
 
     def save_if_due(self, position: int, tree: Any) -> None:

@@ -1,9 +1,7 @@
-"""Where JAX runs: its compilation cache, its processes, and what the devices divide among them."""
+"""Where JAX runs: its processes, and what the devices divide among them."""
 
 import contextvars
-import os
 import queue
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -16,15 +14,15 @@ from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
 from fairadj_jax.errors import InputError
-from fairadj_jax.io import files
 from fairadj_jax.ops.shards import AXIS
+from fairadj_jax.training.compilations import keep_compilations
 
 Report = Callable[[float], None]
 
 
 def start(settings: ConfigDict) -> None:
     """Call before the first computation, with the `devices` section of a config."""
-    _keep_compilations()
+    keep_compilations()
     numbered = (settings.num_processes, settings.process_id)
     if settings.coordinator is None:
         if numbered != (None, None):
@@ -110,18 +108,3 @@ def for_each(
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _keep_compilations() -> None:
-    """Cache compiled steps in the user's cache folder, unless they chose another or it is read-only."""
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = files.cache_folder() / "compiled"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return
-    jax.config.update("jax_compilation_cache_dir", os.fspath(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    jax.config.update("jax_compilation_cache_max_size", 2**30)

@@ -7,6 +7,7 @@ import pytest
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.synthetic import demo_graph, planted_graph
 from fairadj_jax.io.tables import read_table
+from fairadj_jax.links.task import LinkTask
 from fairadj_jax.runs.export import export_splits
 
 DEMO = ("--config=demo", "--config.baseline=None", "--config.method=adamic_adar", "--config.seed=3")
@@ -43,8 +44,8 @@ def test_ids_stay_text_and_weights_and_unknown_groups_are_kept(tmp_path):
     ids = np.array(["=1+1", "007", "a,b", *graph.node_ids[3:]])
     groups = np.concatenate([[-1], graph.groups[1:]])
     graph = dataclasses.replace(graph, node_ids=ids, groups=groups, edge_weights=np.full(100, 2.5))
-    export_splits(graph, resolve(load_config("demo")), tmp_path)
-    assert (tmp_path / "nodes.csv").read_text().splitlines()[1] == "'=1+1,"
+    export_splits(LinkTask(graph), resolve(load_config("demo")), tmp_path)
+    assert (tmp_path / "nodes.csv").read_text().splitlines()[1].strip('",') == "'=1+1"
     assert list(read_table(tmp_path / "nodes.csv").text("id")) == ids.tolist()
     assert set(pd.read_csv(tmp_path / "split_000" / "train.csv").weight) == {2.5}
 

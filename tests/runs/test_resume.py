@@ -17,7 +17,8 @@ COMMAND += ["--config.utility.steps=20", "--config.fair.steps=5", "--config.chec
 
 # Runs the command line, and sends itself a signal when split INDEX has reached FRACTION.
 STOPPED_RUN = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
 from fairadj_jax.runs import experiment
 from fairadj_jax import cli
 number, index, fraction, *words = sys.argv[1:]

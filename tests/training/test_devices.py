@@ -15,7 +15,6 @@ from graphs import segregated_graph, settings
 from fairadj_jax import alternate
 from fairadj_jax.cli import main
 from fairadj_jax.links.methods import method_named
-from fairadj_jax.training import loop as training
 from fairadj_jax.training.trial import Trial
 
 TRAIN = ["train", "--config=demo", "--config.baseline=None", "--config.fair.pairs=edges"]
@@ -130,13 +129,13 @@ def test_two_processes_share_one_graph(one_device, tmp_path, name):
     ids=lambda overrides: " ".join(overrides.values()),
 )
 def test_the_steps_lower_for_cuda_and_tpu(monkeypatch, overrides):
-    def lower_in_place_of_training(objective, weights, schedule, trial):
+    def lower_in_place_of_training(objective, weights, schedule, trial, *_):
         state = jax.eval_shape(alternate.initial_state, objective, weights, 0)
         for name in {phase for phase, _ in schedule.segments()}:
             leaves, structure = jax.tree.flatten((objective, state, 1))
             step = jax.jit(
                 lambda *flat, name=name, structure=structure: jax.tree.leaves(
-                    training._PHASES[name](*structure.unflatten(flat))
+                    getattr(alternate, f"{name}_phase")(*structure.unflatten(flat))
                 )
             )
             text = jax.export.export(step, platforms=("cuda", "tpu"))(*leaves).mlir_module()
