@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from fairadj_jax.config.reading import ReadOptions
     from fairadj_jax.data.records import Graph
     from fairadj_jax.errors import InputError
+    from fairadj_jax.links.fitted import Fitted
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Audit",
+    "Fitted",
     "Gate",
     "Graph",
     "InputError",
@@ -58,6 +60,7 @@ _EXPORTS = {
     "audit.gate": ("Gate",),
     "config.reading": ("ReadOptions",),
     "data.records": ("Graph",),
+    "links.fitted": ("Fitted",),
     "errors": ("InputError",),
     "audit.repair.lists": ("rerank_lists",),
     "audit.repair.scores": ("ScoreMap", "fit_score_map"),

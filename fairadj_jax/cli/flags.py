@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 _OVERRIDE_PREFIX = "--config."
+_FLAG_OF_ARGUMENT = {"limits": "limit"}
 
 
 def define_config(flags: FlagValues) -> None:
@@ -71,6 +72,7 @@ def parse_flags(command: ModuleType, words: list[str]) -> tuple[FlagValues, list
 
 def as_typed(flags: FlagValues, name: str) -> str:
     """How this command takes a Python argument. One with a config takes the reading options from it."""
+    name = _FLAG_OF_ARGUMENT.get(name, name)
     return f"data.{name}" if "config" in flags and name not in flags else _spelt(name)
 
 

@@ -1,7 +1,7 @@
 """Reduce the bias in any model's scores or lists, with no retraining.
 
   fairadj repair --fit=valid.csv --scores=live.csv --nodes=nodes.csv --sensitive=gender --out=fair.csv
-  fairadj repair --lists=top100.csv --k=10 --min-share=0.3 --nodes=nodes.csv --sensitive=gender --out=top.csv
+  fairadj repair --lists=all.csv --nodes=nodes.csv --sensitive=gender --limit=exposure_gap=0.1 --out=top.csv
 
 Both need each node's group at serving time.
 """
@@ -15,12 +15,13 @@ from fairadj_jax.audit.repair.lists import rerank_lists
 from fairadj_jax.audit.repair.result import Repaired
 from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
 from fairadj_jax.cli.flags import refuse_arguments
-from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle, refuse_overwriting
+from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
 from fairadj_jax.report.numbers import number
+from fairadj_jax.runs.guard import refuse_overwriting
 
 
 def define(flags: FlagValues) -> None:
@@ -34,6 +35,9 @@ def define(flags: FlagValues) -> None:
     absl_flags.DEFINE_string(
         "min_share", None, "Each group's least share of a list: 0.3, or F=0.4,M=0.2.", flags
     )
+    absl_flags.DEFINE_multi_string(
+        "limit", [], "KEY=VALUE bounds hit_gap, exposure_gap or inter_share_gap. It may be repeated.", flags
+    )
     absl_flags.DEFINE_string("out", None, "The CSV file to write.", flags)
     define_reading(flags)
 
@@ -44,7 +48,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         raise InputError("Give --scores or --lists to repair, or --fit with --save-map.")
     if bool(flags.lists or flags.scores) != bool(flags.out):
         raise InputError("--scores and --lists need --out, the file to write; and --out needs one of them.")
-    inputs = [flags.scores, flags.fit, flags.map, flags.lists, flags.nodes, flags.links]
+    inputs = [flags.scores, flags.fit, flags.map, flags.lists, flags.nodes, flags.run, flags.links]
     refuse_overwriting([flags.out, flags.save_map], inputs)
     repaired = _repair_lists(flags) if flags.lists else _repair_scores(flags)
     if repaired is not None:
@@ -56,14 +60,13 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
 
 def _repair_lists(flags: FlagValues) -> Repaired:
     refuse_idle(flags, ("scores", "fit", "degree", "save_map", "map"), "lists")
-    if flags.min_share is None:
-        raise InputError("--lists needs --min-share, such as 0.3.")
     return rerank_lists(
         flags.lists,
         nodes_from(flags),
         flags.sensitive,
         k=flags.k,
         min_share=flags.min_share,
+        limits=flags.limit,
         links=flags.links,
         directed=flags.directed,
         reading=reading_from(flags),
@@ -71,7 +74,7 @@ def _repair_lists(flags: FlagValues) -> Repaired:
 
 
 def _repair_scores(flags: FlagValues) -> Repaired | None:
-    refuse_idle(flags, ("k", "min_share", "rank", "links", "directed"), "scores")
+    refuse_idle(flags, ("k", "min_share", "limit", "rank", "links", "directed"), "scores")
     nodes, reading = nodes_from(flags), reading_from(flags)
     if flags.map:
         refuse_idle(flags, ("fit", "degree", "save_map"), "map")

@@ -17,10 +17,10 @@ from ml_collections import ConfigDict
 
 from fairadj_jax.cli.flags import config_from, define_config, refuse_arguments
 from fairadj_jax.cli.terminal import print_table, progress_bar
-from fairadj_jax.config import override
+from fairadj_jax.config import flatten, override
 from fairadj_jax.io import files
 from fairadj_jax.metrics.table import in_percent
-from fairadj_jax.report.numbers import mean_cell
+from fairadj_jax.report.run_summary import Splits, remarks, summary_blocks
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.folder import RunFolder, summarise
 
@@ -36,7 +36,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     config = config_from(flags)
     baseline = _baseline_of(config)
     task = experiment.load_task(config)
-    path = Path(flags.workdir) if flags.workdir else experiment.default_folder(config, task)
+    path = files.expanded(flags.workdir) if flags.workdir else experiment.default_folder(config, task)
 
     folders = {config.method: _train(config, task, path)}
     if baseline is not None:
@@ -50,12 +50,15 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         method: [folder.split_metrics(index) for index in range(config.num_splits)]
         for method, folder in folders.items()
     }
+    facts = [folders[config.method].split_facts(index) for index in range(config.num_splits)]
     if flags.json:
         own = splits[config.method]
-        print(files.to_json({"workdir": str(path), "splits": own, **summarise(own)}), end="")
+        print(files.to_json({"workdir": str(path), "splits": own, **summarise(own), "facts": facts}), end="")
     else:
-        _print_metrics(config, splits)
-    for line in _remarks(config, RunFolder(path)):
+        _print_summary(config, splits, facts)
+    if config.data.get("test_fraction") == 0:
+        print("No edge was held out, so only the figures that need none are measured.", file=sys.stderr)
+    for line in (*remarks(facts), f"Run folder: {path}"):
         print(line, file=sys.stderr)
     return 0
 
@@ -63,8 +66,9 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
 def _baseline_of(config: ConfigDict) -> ConfigDict | None:
     if config.baseline in (None, config.method):
         return None
-    no_budget = {f"budget.{key}": None for key in config.get("budget", ())}
-    return override(config, {"method": config.baseline, **no_budget})
+    # A baseline shows what another method gives as it is.
+    bounds = {key: None for key in flatten(config) if key.startswith(("budget.", "lists.limits"))}
+    return override(config, {"method": config.baseline, **bounds})
 
 
 def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder:
@@ -78,37 +82,12 @@ def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder:
         return experiment.run(config, task, path, progress)
 
 
-def _print_metrics(config: ConfigDict, splits: Mapping[str, list[dict[str, float]]]) -> None:
-    summaries = [summarise(metrics) for metrics in splits.values()]
-    percent = in_percent(summaries[0]["mean"])
-
-    def cell(summary: dict[str, dict[str, float]], key: str) -> str:
-        return mean_cell(summary["mean"][key], summary["std"][key], config.num_splits, percent)
-
+def _print_summary(config: ConfigDict, splits: Mapping[str, Splits], facts: Splits) -> None:
     name = "demo (a generated graph)" if config.data.name == "demo" else config.data.name or config.preset
     count = "1 split" if config.num_splits == 1 else f"mean ± deviation over {config.num_splits} splits"
-    print(f"{name}: {config.evaluate_on} results, {count}{', ×100' * percent}")
-    print_table(
-        ["metric", *splits], ([key, *(cell(s, key) for s in summaries)] for key in summaries[0]["mean"])
-    )
-
-
-def _remarks(config: ConfigDict, folder: RunFolder) -> list[str]:
-    """What the run chose or did on its first split, and where it is."""
-    facts = folder.split_facts(0)
-    sentences = {
-        "loss": "The reconstruction loss was the {loss} one.",
-        "weight_moved": "The fairness phases moved {weight_moved:.1%} of the edge weight.",
-        "entries_added": "The projection added {entries_added:,} entries to the graph.",
-        "penalty": "The fairness knob was plus.penalty={penalty:g}.",
-    }
-    remarks = [sentence.format(**facts) for key, sentence in sentences.items() if facts.get(key)]
-    if budget := facts.get("budget"):
-        met = sum(folder.split_facts(index)["budget"]["met"] for index in range(config.num_splits))
-        remarks.append(
-            f"The budget {budget['metric']} ≤ {budget['limit']:g} was met on validation edges in {met} of "
-            f"{config.num_splits} splits."
-        )
-    if config.data.get("test_fraction") == 0:
-        remarks.append("No edge was held out, so there is nothing to measure.")
-    return [*remarks, f"Run folder: {folder.path}"]
+    print(f"{name}: {config.evaluate_on} results, {count}{', ×100' * in_percent(splits[config.method][0])}")
+    for block in summary_blocks(splits, facts):
+        print()
+        print_table(block.header, block.rows)
+        for sentence in block.sentences:
+            print(sentence)

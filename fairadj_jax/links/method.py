@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from ml_collections import FrozenConfigDict
 
-from fairadj_jax.config.schema import Declaration
+from fairadj_jax.config.schema import Declaration, Values
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.scorer import Scorer
@@ -17,8 +17,17 @@ Method = Callable[[Graph, FrozenConfigDict, Trial], Scorer]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LinkMethod(Declaration):
-    """`graphs` are the kinds of graph that `fit` takes, and `load` undoes its scorer's `to_arrays`."""
+    """A link method, as the task sees it.
+
+    Attributes:
+        graphs: the kinds of graph that `fit` takes.
+        load: undoes its scorer's `to_arrays`.
+        guesses_groups: whether its scorer is a `GroupGuesser`.
+        without_penalty: the settings that turn off a fairness term that may skew the lists' exposure.
+    """
 
     fit: Method
     graphs: tuple[str, ...] = ("undirected",)
     load: Callable[[Mapping[str, np.ndarray]], Scorer] = Fitted.from_arrays
+    guesses_groups: bool = False
+    without_penalty: Values = dataclasses.field(default_factory=dict)

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import Split
+from fairadj_jax.lists.candidates import Candidates
+from fairadj_jax.metrics.lists import occurrence
 
 
 def node_tables(graph: Graph) -> dict[str, Mapping[str, Any]]:
@@ -29,3 +32,13 @@ def edge_columns(graph: Graph) -> dict[str, Any]:
 def pair_columns(split: Split) -> dict[str, Any]:
     sources, targets = split.train.node_ids[split.pairs.T]
     return {"source": sources, "target": targets, "label": split.labels.astype(int)}
+
+
+def list_columns(graph: Graph, entries: Candidates) -> dict[str, np.ndarray]:
+    """Lists as people get them, in their own ids."""
+    return {
+        "source": graph.node_ids[entries.sources],
+        "rank": occurrence(entries.lists) + 1,
+        "target": graph.node_ids[entries.targets],
+        "score": special.expit(entries.logits),
+    }

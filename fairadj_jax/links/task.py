@@ -2,43 +2,66 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from ml_collections import FrozenConfigDict
 from scipy import special
 
-from fairadj_jax.config.schema import Schema, Values
+from fairadj_jax.config.schema import Schema, Values, flatten
 from fairadj_jax.data.records import Graph, pair_kinds
 from fairadj_jax.data.splits import Split, make_split, validation_split
 from fairadj_jax.datasets.graphs import load_graph
-from fairadj_jax.errors import DivergenceError
+from fairadj_jax.errors import DivergenceError, notice
 from fairadj_jax.links import tables
 from fairadj_jax.links.inspection import describe_graph
+from fairadj_jax.links.limiting import refuse_pointless_limits
+from fairadj_jax.links.list_evaluation import ListOutcome, evaluate_lists, warn_of_worse_exposure
+from fairadj_jax.links.listing import ListRule
 from fairadj_jax.links.method import Method
 from fairadj_jax.links.scorer import Scorer
 from fairadj_jax.links.settings import SCHEMA, method_of
+from fairadj_jax.lists.constraints import parse_limits
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.training.trial import Trial
+
+# The share of a split's progress bar that is training, when lists follow.
+_TRAINING_SHARE = 0.8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class LinkOutcome:
+    """`scores` are those of the split's pairs."""
+
     split: Split
     fitted: Scorer
     scores: np.ndarray
-    metrics: dict[str, float]
+    pair_metrics: dict[str, float]
+    lists: ListOutcome
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.pair_metrics | self.lists.metrics
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        return self.fitted.facts
+        return {**self.fitted.facts, **self.lists.facts}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"node_ids": self.split.train.node_ids, **self.fitted.to_arrays()}
+        return {
+            "node_ids": self.split.train.node_ids,
+            **self.fitted.to_arrays(),
+            **self.lists.rule.to_arrays(),
+        }
 
     def tables(self) -> dict[str, Mapping[str, Any]]:
-        scored = tables.pair_columns(self.split) | {"score": self.scores}
-        return {"test_scores": scored, "history": self.fitted.history}
+        entries = self.lists.entries
+        return {
+            "test_scores": tables.pair_columns(self.split) | {"score": self.scores},
+            "test_lists": {} if entries is None else tables.list_columns(self.split.train, entries),
+            "history": self.fitted.history,
+        }
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,13 +90,14 @@ class LinkTask:
         return describe_graph(self.graph)
 
     def graph_arrays(self) -> dict[str, Any]:
-        return {name: getattr(self.graph, name) for name in ("node_ids", "groups", "group_names", "edges")}
+        return self.graph.to_arrays()
 
     def node_tables(self) -> dict[str, Mapping[str, Any]]:
         return tables.node_tables(self.graph)
 
     def split_tables(self, config: FrozenConfigDict, index: int) -> dict[str, Mapping[str, Any]]:
         test = make_split(self.graph, config.data.test_fraction, config.seed, index)
+        _notice_strangers(test)
         validation = validation_split(self.graph, test, config.data.validation_fraction, config.seed, index)
         return {
             "train": tables.edge_columns(validation.train),
@@ -89,12 +113,51 @@ class LinkTask:
         return split
 
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> LinkOutcome:
+        limits = parse_limits(config.lists.limits, "lists.limits")
+        rule = ListRule(config.lists.k, trial.seed, config.lists.use_groups, limits)
+        refuse_pointless_limits(rule, self.graph)
         split = self.split(config, index)
-        fitted = (self.method or method_of(config).fit)(split.train, config, trial)
+        split = dataclasses.replace(split, train=rule.visible(split.train))
+        _notice_strangers(split)
+        trained = _TRAINING_SHARE if rule.k else 1.0
+        fitted = self._fit(split.train, config, trial.stage("", 0.0, trained))
+        scores = special.expit(fitted.logits(split.pairs))
+        pair_metrics = link_metrics(split.labels, scores, *pair_kinds(self.graph.groups, split.pairs))
+
+        def retrain(graph: Graph, name: str, changes: Values) -> Scorer:
+            changed = SCHEMA.resolved({**flatten(config), **changes})
+            return self._fit(graph, changed, trial.stage(name, trained, trained))
+
+        lists = ListOutcome(rule)
+        if rule.k:
+            without_validation = partial(retrain, name="without_validation", changes={})
+            report = trial.stage("lists", trained, 0.99).report
+            lists = evaluate_lists(
+                fitted, split, rule, config.data.validation_fraction, without_validation, report
+            )
+            # It costs a second training, so the first split speaks for all.
+            if index == 0 and fitted.facts.get("penalty") and (changes := method_of(config).without_penalty):
+                warn_of_worse_exposure(
+                    lists, split, partial(retrain, split.train, "without_penalty", changes)
+                )
+        return LinkOutcome(split, fitted, scores, pair_metrics, lists)
+
+    def _fit(self, graph: Graph, config: FrozenConfigDict, trial: Trial) -> Scorer:
+        fitted = (self.method or method_of(config).fit)(graph, config, trial)
         if not np.isfinite(fitted.embeddings).all():
             raise DivergenceError(
                 "Training diverged: the embeddings are not finite. Lower utility.learning_rate."
             )
-        scores = special.expit(fitted.logits(split.pairs))
-        metrics = link_metrics(split.labels, scores, *pair_kinds(self.graph.groups, split.pairs))
-        return LinkOutcome(split, fitted, scores, metrics)
+        return fitted
+
+
+def _notice_strangers(split: Split) -> None:
+    """The latest links often belong to people who joined late, of whom a model has seen nothing."""
+    links = split.pairs[split.labels]
+    if split.train.edge_times is not None and len(links):
+        is_linked = np.bincount(split.train.edges.ravel(), minlength=split.train.num_nodes) > 0
+        strangers = np.count_nonzero(~is_linked[links].all(axis=1))
+        notice(
+            f"Of the {len(links):,} latest links, which are held out, "
+            f"{strangers:,} touch a node with no training link."
+        )

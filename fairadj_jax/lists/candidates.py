@@ -1,6 +1,7 @@
 """Each source's best targets, out of which its list is then made."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 NEVER_OFFERED = -1
+LONGEST_LIST = 100_000
 
 
 class Candidates(NamedTuple):
@@ -21,6 +23,18 @@ class Candidates(NamedTuple):
     def joined(cls, blocks: Iterable["Candidates"]) -> "Candidates":
         return cls(*map(np.concatenate, zip(*blocks, strict=True)))
 
+    @property
+    def pairs(self) -> np.ndarray:
+        return np.stack([self.sources, self.targets], axis=1)
+
+    @property
+    def lists(self) -> np.ndarray:
+        """The number of each row's list, from 0."""
+        return np.cumsum(np.diff(self.sources, prepend=-1) != 0) - 1
+
+    def take(self, rows: np.ndarray) -> "Candidates":
+        return Candidates(*(column[rows] for column in self))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Wanted:
@@ -29,34 +43,89 @@ class Wanted:
     Attributes:
         pools: [N] each node's pool, from 0, or NEVER_OFFERED. A floor or a limit asks for a pool per group.
         forbidden: [N, N] true where the row's source must not be offered the column's target.
+        seed: puts equal logits in a random order. With None they go in the order of the nodes.
     """
 
     k: int
     pools: np.ndarray
     forbidden: sparse.csr_array
+    seed: int | None = None
 
-    def best_of(self, sources: np.ndarray, logits: np.ndarray) -> Candidates:
-        """The wanted ones among the [B, N] logits of [B] sources. Equal logits go in the nodes' order."""
-        logits[self.forbidden[sources].nonzero()] = -np.inf
-        logits[np.arange(len(sources)), sources] = -np.inf
-        if not self.pools.any():
-            chosen = _largest(logits, self.k)
+    def best_of(
+        self, sources: np.ndarray, logits: np.ndarray, targets: np.ndarray | None = None
+    ) -> Candidates:
+        """The wanted ones among the [B, C] logits of [B] sources, which this overwrites.
+
+        The columns are every node, or else each row's distinct [B, C] `targets`, padded with logits of -inf.
+        """
+        if targets is None:
+            targets, pools = np.broadcast_to(np.arange(logits.shape[1]), logits.shape), None
+            logits[self.forbidden[sources].nonzero()] = -np.inf
+            logits[np.arange(len(sources)), sources] = -np.inf
         else:
-            chosen = np.zeros(logits.shape, bool)
-            for pool in np.unique(self.pools[self.pools != NEVER_OFFERED]):
-                members = np.flatnonzero(self.pools == pool)
-                chosen[:, members] = _largest(logits[:, members], self.k)
-        rows, targets = np.divmod(np.flatnonzero(chosen), logits.shape[1])
-        order = np.lexsort((-logits[rows, targets], rows))
-        return Candidates(sources[rows[order]], targets[order], logits[rows, targets][order])
+            pools, (rows, columns) = self.pools[targets], np.nonzero(logits > -np.inf)
+            ends = sources[rows], targets[rows, columns]
+            barred = (ends[0] == ends[1]) | self.forbidden[ends] if len(rows) else rows
+            logits[rows[barred], columns[barred]] = -np.inf
+
+        chosen = np.zeros(logits.shape, bool)
+        for pool, members in self._members.items():
+            if len(members) == len(self.pools):
+                chosen = self._largest(sources, targets, logits)
+            elif pools is None:
+                their_targets = np.broadcast_to(members, (len(sources), len(members)))
+                chosen[:, members] = self._largest(sources, their_targets, logits[:, members])
+            else:
+                chosen |= self._largest(sources, targets, np.where(pools == pool, logits, -np.inf))
+        rows, columns = np.divmod(np.flatnonzero(chosen), max(logits.shape[1], 1))
+        found = Candidates(sources[rows], targets[rows, columns], logits[rows, columns])
+        return found.take(np.lexsort((self._tie_order(found.sources, found.targets), -found.logits, rows)))
+
+    def fillers(self, sources: np.ndarray) -> sparse.csr_array:
+        """[B, N] true at enough arbitrary nodes of each pool to fill a list, whatever is forbidden."""
+        needed = self.k + 1 + np.diff(self.forbidden.indptr)[sources]
+        filled = sparse.csr_array((len(sources), len(self.pools)), dtype=bool)
+        for pool, members in self._shuffled_members.items():
+            counts = np.minimum(needed, len(members))
+            rows = np.repeat(np.arange(len(sources)), counts)
+            draws = np.zeros(len(sources)) if self.seed is None else pair_noise(sources, pool, self.seed)
+            starts = (draws * len(members)).astype(np.int64) - (np.cumsum(counts) - counts)
+            columns = members[(starts[rows] + np.arange(len(rows))) % len(members)]
+            filled += sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), filled.shape)
+        return filled
+
+    @functools.cached_property
+    def _members(self) -> dict[int, np.ndarray]:
+        pools = np.unique(self.pools[self.pools != NEVER_OFFERED]).tolist()
+        return {pool: np.flatnonzero(self.pools == pool) for pool in pools}
+
+    @functools.cached_property
+    def _shuffled_members(self) -> dict[int, np.ndarray]:
+        return {pool: nodes[np.argsort(self._tie_order(0, nodes))] for pool, nodes in self._members.items()}
+
+    def _tie_order(self, sources: np.ndarray | int, targets: np.ndarray) -> np.ndarray:
+        return targets if self.seed is None else pair_noise(sources, targets, self.seed)
+
+    def _largest(self, sources: np.ndarray, targets: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """A mask of the k largest in each row that are not -inf."""
+        k = min(self.k, logits.shape[1])
+        if k == 0:
+            return np.zeros(logits.shape, bool)
+        cut = np.maximum(np.partition(logits, -k, axis=1)[:, [-k]], np.finfo(logits.dtype).min)
+        best = logits >= cut
+        surplus = np.count_nonzero(best, axis=1) - k
+        for row in np.flatnonzero(surplus > 0):
+            tied = np.flatnonzero(logits[row] == cut[row])
+            order = self._tie_order(sources[row], targets[row, tied])
+            best[row, tied[np.argpartition(order, -surplus[row])[-surplus[row] :]]] = False
+        return best
 
 
-def _largest(logits: np.ndarray, k: int) -> np.ndarray:
-    """A mask of the k largest in each row that are not -inf."""
-    k = min(k, logits.shape[1])
-    cut = np.maximum(np.partition(logits, -k, axis=1)[:, [-k]], np.finfo(logits.dtype).min)
-    best = logits >= cut
-    for row in np.flatnonzero(np.count_nonzero(best, axis=1) > k):
-        tied = np.flatnonzero(logits[row] == cut[row])
-        best[row, tied[k - np.count_nonzero(best[row]) :]] = False
-    return best
+def pair_noise(first: np.ndarray | int, second: np.ndarray | int, seed: int) -> np.ndarray:
+    """A uniform draw from [0, 1) for each pair of integers: the same in whatever block it is asked for."""
+    state = np.full(1, seed, np.uint64)
+    for part in (first, second):  # SplitMix64's finaliser, once for each.
+        state = state + np.asarray(part).astype(np.uint64).reshape(-1) * np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return (state >> np.uint64(11)) * 2.0**-53

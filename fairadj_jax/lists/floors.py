@@ -5,18 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairadj_jax.errors import InputError, option, suggestion
+from fairadj_jax.errors import InputError, notice, option, suggestion
 from fairadj_jax.metrics.lists import occurrence
 
 Shares = float | str | Mapping[str, float]
 
 
 class Reranked(NamedTuple):
-    """The kept candidates' rows, their ranks from 1, and how many lists miss a floor."""
+    """The kept candidates' rows and their ranks from 1.
+
+    Attributes:
+        unmet: how many lists miss a floor, for want of candidates.
+        lowered: how many have lower floors, since people of unknown group keep their places in them.
+    """
 
     rows: np.ndarray
     ranks: np.ndarray
     unmet: int
+    lowered: int
 
 
 def parse_shares(shares: Shares, group_names: Sequence[str], argument: str = "min_share") -> np.ndarray:
@@ -56,8 +62,9 @@ def rerank(lists: np.ndarray, groups: np.ndarray, floors: np.ndarray, k: int) ->
     """The best k of each list that meet the [G] floors, or come as near as its candidates allow.
 
     `lists` and `groups` give each candidate's list and group (-1 is unknown), sorted by list and best first.
-    Each group's best candidates take its reserved places, the best of the others take the rest,
-    and the kept candidates stay in their order.
+    Those of unknown group keep their places in the plain top k, so that nobody loses by not telling. Each
+    group's best candidates take its reserved places, the best of the others take the rest, and the kept
+    candidates stay in their order.
     """
     places = places_needed(floors, k)
     if places.sum() > k:
@@ -66,13 +73,25 @@ def rerank(lists: np.ndarray, groups: np.ndarray, floors: np.ndarray, k: int) ->
             f"Lower it, or raise {option('k')}."
         )
     names, lists = np.unique(lists, return_inverse=True)
-    # The unknown group takes the last column, where nothing is reserved.
+    unknown = np.bincount(lists[(groups < 0) & (occurrence(lists) < k)], minlength=len(names))[:, None]
+    # Floors that do not fit beside those places shrink in proportion.
+    fitting = np.minimum(places[None], places[None] * (k - unknown) // max(places.sum(), 1))
+    # The unknown group takes the last column.
     columns = len(floors) + 1
     cell = lists * columns + groups % columns
-    reserved = occurrence(cell) < np.append(places, 0)[groups]
+    reserved = occurrence(cell) < np.hstack([fitting, unknown]).ravel()[cell]
     free_places = k - np.bincount(lists[reserved], minlength=len(names))
     rows = np.flatnonzero(reserved | (occurrence(2 * lists + reserved) < free_places[lists]))
 
     served = np.bincount(cell[rows], minlength=len(names) * columns).reshape(len(names), columns)
-    short = served[:, :-1] < places_needed(floors, served.sum(axis=1, keepdims=True))
-    return Reranked(rows, occurrence(lists[rows]) + 1, int(short.any(axis=1).sum()))
+    short = served[:, :-1] < np.minimum(fitting, places_needed(floors, served.sum(axis=1, keepdims=True)))
+    lowered = (fitting < places).any(axis=1)
+    return Reranked(rows, occurrence(lists[rows]) + 1, int(short.any(axis=1).sum()), int(lowered.sum()))
+
+
+def notice_lowered_floors(count: int) -> None:
+    if count:
+        notice(
+            f"In {count:,} list(s) the floors hold as shares of the places that are left, since people of "
+            "unknown group keep theirs."
+        )

@@ -30,7 +30,7 @@ def spectral(graph, seed):
 
 
 def test_every_exported_name_exists():
-    assert [getattr(fj, name).__name__ for name in fj.__all__] == fj.__all__
+    assert [getattr(fj, name).__name__.rpartition(".")[2] for name in fj.__all__] == fj.__all__
 
 
 def test_every_way_in_gives_the_same_graph(graph, tmp_path):

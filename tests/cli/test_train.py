@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +16,6 @@ from sklearn import metrics
 
 from fairadj_jax import config
 from fairadj_jax.links.methods import METHODS, vgae
-from fairadj_jax.runs import folder as runs
 
 QUICK = ("train", "--config=demo", "--config.method=vgae", "--config.rounds=1", "--config.utility.steps=10")
 
@@ -29,7 +29,8 @@ def test_the_demo_shows_fairadj_beside_vgae_and_writes_the_documented_folder(fai
     assert outcome.status == 0
     assert "generated" in outcome.out
     assert "exact" in outcome.err
-    table = {line.split()[0]: line.split()[1:] for line in outcome.out.splitlines()[1:]}
+    table = {line.split()[0]: line.split()[1:] for line in outcome.out.splitlines()[1:] if line}
+    assert table["top"] == ["10", "fairadj", "vgae", "resource_allocation"]
     assert table["metric"] == ["fairadj", "vgae"]
     assert float(table["fnr_gap"][0]) < float(table["fnr_gap"][1]) / 2
 
@@ -78,7 +79,7 @@ def test_other_settings_and_a_second_writer_are_refused_and_change_nothing(faira
     outcome = fairadj(*QUICK, "--workdir=run", "--config.seed=1")
     assert outcome.status == 2
     assert "seed=0, not 1" in outcome.err
-    with runs.locked(Path("run")):
+    with filelock.FileLock("run/.lock"):
         outcome = fairadj(*QUICK, "--workdir=run", "--config.num_splits=2")
     assert outcome.status == 2
     assert "Another command" in outcome.err

@@ -20,6 +20,7 @@ from fairadj_jax.errors import DivergenceError, InputError
 from fairadj_jax.links.methods import fairadj
 from fairadj_jax.links.objectives import fairdrop
 from fairadj_jax.links.objectives.adjacency import Adjacency
+from fairadj_jax.links.objectives.fairadj import FairAdj
 from fairadj_jax.links.task import LinkTask
 from fairadj_jax.ops.draws import normal
 from fairadj_jax.training.trial import Trial
@@ -79,7 +80,7 @@ def test_no_fairness_steps_is_the_vgae(vgae):
 def test_a_fairness_step_is_a_projected_gradient_step_of_the_dense_loss():
     graph = awkward_graph()
     adjacency, groups = Adjacency(graph), graph.groups
-    objective = fairadj.FairAdj.of(
+    objective = FairAdj.of(
         graph,
         adjacency,
         settings(method="fairadj"),

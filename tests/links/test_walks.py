@@ -16,7 +16,7 @@ from fairadj_jax.links.methods import method_named
 from fairadj_jax.links.methods.fairwalk import equalise_groups
 from fairadj_jax.links.walks import random_walks
 from fairadj_jax.metrics.ranking import roc_auc
-from fairadj_jax.runs.folder import read_arrays
+from fairadj_jax.runs.arrays import read_arrays
 from fairadj_jax.training.trial import Trial
 
 # Node 2 is isolated and node 6 is a leaf.

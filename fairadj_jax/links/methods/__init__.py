@@ -9,12 +9,23 @@ from fairadj_jax.links.methods import (
     fairdrop,
     fairwalk,
     node2vec,
+    resource_allocation,
     vgae,
 )
 
 METHODS: dict[str, LinkMethod] = {
     module.METHOD.name: module.METHOD
-    for module in (fairadj, fairadj_plus, vgae, adversarial, node2vec, fairwalk, fairdrop, adamic_adar)
+    for module in (
+        fairadj,
+        fairadj_plus,
+        vgae,
+        adversarial,
+        node2vec,
+        fairwalk,
+        fairdrop,
+        adamic_adar,
+        resource_allocation,
+    )
 }
 
 

@@ -60,4 +60,10 @@ def _defaults(values: Values) -> Values:
     return network | {"fair.steps": 3, "plus.criterion": criterion}
 
 
-METHOD = LinkMethod(name="fairadj_plus", fit=fit, settings=SETTINGS, defaults=_defaults)
+METHOD = LinkMethod(
+    name="fairadj_plus",
+    fit=fit,
+    settings=SETTINGS,
+    defaults=_defaults,
+    without_penalty={"plus.penalty": 0.0, "budget.metric": None, "budget.limit": None},
+)

@@ -1,0 +1,164 @@
+import dataclasses
+import json
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import awkward_graph, segregated_graph, settings
+from sklearn.metrics import ndcg_score
+
+from fairadj_jax.data.adjacency import forbidden_matrix
+from fairadj_jax.errors import InputError, keeping_notices
+from fairadj_jax.links import limiting
+from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.links.listing import Lister, ListRule
+from fairadj_jax.links.methods import resource_allocation
+from fairadj_jax.links.task import LinkTask
+from fairadj_jax.lists.candidates import Candidates, Wanted
+from fairadj_jax.training.trial import Trial
+
+HEURISTIC = ["train", "--config=demo", "--config.method=resource_allocation", "--config.baseline=None"]
+
+
+def spectral(graph, config, trial):
+    """A quick method that is not `Inductive`, and leans on every feature."""
+    matrix = forbidden_matrix(graph).toarray().astype(float)
+    values, vectors = np.linalg.eigh(matrix)
+    return Fitted(np.hstack([vectors[:, -8:] * np.sqrt(values[-8:]), 0.01 * graph.features.toarray()]))
+
+
+def outcome_of(graph, fit=None, **overrides):
+    return LinkTask(graph, fit).run_split(
+        settings(method="resource_allocation", **overrides), 0, Trial(seed=5)
+    )
+
+
+@pytest.mark.parametrize("at_once", [2**22, 200])
+def test_resource_allocation_lists_networkxs_best_pairs(monkeypatch, at_once):
+    monkeypatch.setattr(resource_allocation, "_LOGITS_AT_ONCE", at_once)
+    graph = awkward_graph()
+    network = nx.Graph(graph.edges.tolist())
+    network.add_nodes_from(range(graph.num_nodes))
+    index = np.full((graph.num_nodes,) * 2, -1.0)
+    for u, v, value in nx.resource_allocation_index(network):
+        index[u, v] = index[v, u] = value
+    sources = np.random.default_rng(0).permutation(np.arange(1, graph.num_nodes))
+    scorer = resource_allocation.ResourceAllocation.for_graph(graph)
+    found = scorer.best_targets(sources, Wanted(5, np.zeros_like(graph.groups), forbidden_matrix(graph), 0))
+    assert found.sources.tolist() == np.repeat(sources, 5).tolist()
+    np.testing.assert_allclose(np.expm1(found.logits), -np.sort(-index[sources])[:, :5].ravel(), atol=1e-12)
+    np.testing.assert_allclose(np.expm1(found.logits), index[found.sources, found.targets], atol=1e-12)
+    np.testing.assert_allclose(found.logits, scorer.logits(found.pairs), atol=1e-12)
+
+
+def test_a_runs_ndcg_is_scikit_learns_over_all_candidates():
+    outcome = outcome_of(segregated_graph(), spectral)
+    train, links = outcome.split.train, outcome.split.pairs[outcome.split.labels]
+    truth = np.zeros((train.num_nodes,) * 2)
+    truth[tuple(train.arcs(links).T)] = 1
+    logits = outcome.fitted.logits_from(train.sources)
+    logits[forbidden_matrix(train).toarray() | np.eye(train.num_nodes, dtype=bool)] = -1e9
+    asked = truth.any(axis=1)
+    assert outcome.metrics["ndcg"] == pytest.approx(ndcg_score(truth[asked], logits[asked], k=10))
+    assert outcome.facts["lists"]["heuristic"]["metrics"] == outcome_of(segregated_graph()).lists.metrics
+
+
+@pytest.mark.parametrize("fit", [None, spectral])
+def test_the_offsets_and_lists_are_the_same_whichever_links_were_held_out(fit):
+    limits = "hit_gap=0.2,exposure_gap=0.01"
+    held = outcome_of(segregated_graph(), fit, lists__limits=limits)
+    never_had = outcome_of(held.split.train, fit, lists__limits=limits, data__test_fraction=0)
+    assert held.lists.rule.offsets.any()
+    np.testing.assert_array_equal(held.lists.rule.offsets, never_had.lists.rule.offsets)
+    np.testing.assert_array_equal(held.lists.entries.pairs, never_had.lists.entries.pairs)
+
+
+def test_a_stored_rule_serves_the_lists_that_were_fitted():
+    outcome = outcome_of(segregated_graph(), lists__limits="inter_share_gap=0.05")
+    assert (
+        outcome.facts["lists"]["frontier"][0]["inter_share_gap"] > 0.05 >= outcome.metrics["inter_share_gap"]
+    )
+    lister = Lister(outcome.fitted, outcome.split.train, ListRule.from_arrays(outcome.arrays()), 10)
+    blocks = [block.entries for part in np.split(np.arange(400), [7]) for block in lister.lists(part)]
+    np.testing.assert_array_equal(Candidates.joined(blocks).pairs, outcome.lists.entries.pairs)
+
+
+def test_without_groups_a_method_sees_no_feature_made_of_them():
+    graph = segregated_graph(sensitive_features=(0, 1))
+    features = graph.features.tolil()
+    features[:, :2] = 50.0 * np.eye(2)[graph.groups]
+    told = dataclasses.replace(graph, features=features.tocsr())
+    blind, blind_told, sighted = (
+        outcome_of(g, spectral, lists__use_groups=use).lists.entries.pairs
+        for g, use in ((graph, False), (told, False), (told, True))
+    )
+    assert np.array_equal(blind, blind_told)
+    assert not np.array_equal(blind, sighted)
+
+
+def test_a_penalty_that_skews_exposure_is_warned_of():
+    def skewed(graph, config, trial):
+        pull = config.plus.penalty * (graph.groups[:, None] + 1.0)
+        embeddings = np.hstack([np.random.default_rng(0).normal(size=(graph.num_nodes, 8)), pull])
+        return Fitted(embeddings, facts={"penalty": config.plus.penalty})
+
+    for penalty, warned in ((1.0, True), (0.01, False)):
+        with keeping_notices() as notices:
+            LinkTask(segregated_graph(), skewed).run_split(settings(plus__penalty=penalty), 0, Trial())
+        assert any("makes exposure worse" in notice for notice in notices) == warned
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ({"lists__k": 0}, "makes none"),
+        ({"lists__use_groups": False}, "method=ranker"),
+        ({"data__validation_fraction": 0}, "validation links"),
+    ],
+)
+def test_limits_that_cannot_be_pursued_are_refused(overrides, cause):
+    with pytest.raises(InputError, match=cause):
+        outcome_of(segregated_graph(), lists__limits="hit_gap=0.2", **overrides)
+
+
+def test_train_says_who_gained_and_what_was_missed(fairadj):
+    outcome = fairadj(*HEURISTIC, "--config.lists.limits=hit_gap=0.1", "--workdir=run")
+    assert "hit_gap=0.1 is met on validation links" in outcome.out
+    gain = next(line for line in outcome.out.splitlines() if "inter links found" in line)
+    assert float(gain.split()[-1]) > 0
+    assert "The price" in outcome.out
+    lists = pd.read_csv("run/split_000/test_lists.csv")
+    assert list(lists) == ["source", "rank", "target", "score"]
+    assert (lists.groupby("source")["rank"].max() == 10).all()
+
+    outcome = fairadj(*HEURISTIC, "--config.lists.limits=exposure_gap=0", "--workdir=strict")
+    assert "exposure_gap=0 is NOT met" in outcome.out
+    assert "cannot be met" in outcome.err
+
+
+def test_a_large_graph_is_sampled_and_says_so(fairadj, monkeypatch):
+    monkeypatch.setattr(limiting, "EVERY_NODE_UP_TO", 100)
+    monkeypatch.setattr(limiting, "_SAMPLED_SOURCES", 80)
+    assert "seeded sample: 80 of" in fairadj(*HEURISTIC, "--workdir=run").out
+    assert pd.read_csv("run/split_000/test_lists.csv")["source"].nunique() == 80
+
+
+def test_k_of_0_skips_the_lists(fairadj, tmp_path):
+    assert (
+        "ndcg"
+        not in json.loads(fairadj(*HEURISTIC, "--config.lists.k=0", "--workdir=run", "--json").out)["mean"]
+    )
+    assert not (tmp_path / "run/split_000/test_lists.csv").exists()
+
+
+def test_repair_meets_limits_on_anyones_candidates(fairadj):
+    fairadj(*HEURISTIC, "--config.lists.k=60", "--workdir=run")
+    links = "--links=run/split_000/test_scores.csv"
+    repair = ["repair", "--run=run", "--lists=run/split_000/test_lists.csv", "--out=top.csv", "--json"]
+    assert "--links" in fairadj(*repair, "--limit=hit_gap=0.1").err
+    figures = json.loads(fairadj(*repair, "--limit=hit_gap=0.1", "--limit=exposure_gap=0.003", links).out)
+    audited = json.loads(fairadj("audit", "--run=run", "--lists=top.csv", links, "--json").out)["metrics"]
+    for key, limit in (("hit_gap", 0.1), ("exposure_gap", 0.003)):
+        assert figures["before"][key] > limit >= audited[key]["value"] == pytest.approx(figures["after"][key])
+    assert figures["after"]["hit_inter"] > figures["before"]["hit_inter"]

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted, pair_noise
+
+N = 30
+
+
+def brute_force(wanted, sources, logits):
+    rows = []
+    for source, row in zip(sources, logits, strict=True):
+        allowed = [t for t in range(N) if t != source and not wanted.forbidden[source, t]]
+        ranked = sorted(
+            allowed,
+            key=lambda t: (-row[t], t if wanted.seed is None else pair_noise(source, t, wanted.seed)[0]),
+        )
+        kept = {t for pool in range(3) for t in [t for t in ranked if wanted.pools[t] == pool][: wanted.k]}
+        rows += [(source, t, row[t]) for t in ranked if t in kept]
+    return rows
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_the_best_of_each_pool_equal_a_sort_whether_or_not_the_columns_are_every_node(seed, pooled):
+    rng = np.random.default_rng(0)
+    pools = rng.integers(NEVER_OFFERED, 3, N) if pooled else np.zeros(N, int)
+    wanted = Wanted(4, pools, sparse.csr_array(rng.random((N, N)) < 0.3), seed)
+    sources, logits = rng.permutation(N)[:12], rng.integers(4, size=(12, N)).astype(float)
+    expected = brute_force(wanted, sources, logits)
+    assert list(zip(*wanted.best_of(sources, logits.copy()), strict=True)) == expected
+    targets = rng.permuted(np.tile(np.arange(N), (12, 1)), axis=1)
+    found = wanted.best_of(sources, np.take_along_axis(logits, targets, axis=1), targets)
+    assert list(zip(*found, strict=True)) == expected
+
+
+def test_ties_favour_no_node():
+    wanted = Wanted(5, np.zeros(400, int), sparse.csr_array((400, 400), dtype=bool), seed=1)
+    sources = np.arange(400)
+    for targets in (wanted.best_of(sources, np.zeros((400, 400))).targets, wanted.fillers(sources).indices):
+        assert stats.chisquare(np.bincount(targets // 40)).pvalue > 0.001

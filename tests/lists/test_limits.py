@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from scipy import optimize, sparse, special
+
+from fairadj_jax.errors import InputError
+from fairadj_jax.lists.candidates import Wanted
+from fairadj_jax.lists.constraints import Rehearsal, parse_limits
+from fairadj_jax.lists.limits import fit_offsets
+from fairadj_jax.lists.offsets import Roster
+from fairadj_jax.lists.shortlists import Shortlists
+from fairadj_jax.metrics.lists import attention, list_metrics
+
+
+class World:
+    """Logits that favour intra pairs and the first groups, and true links drawn from them."""
+
+    def __init__(self, num_groups=4, size=400, unknown=0.0, k=10, distort=lambda logits: logits, seed=0):
+        rng = np.random.default_rng(seed)
+        groups = rng.integers(num_groups, size=size)
+        self.logits = (
+            2 * rng.normal(size=(size, size)) + 1.5 * (groups[:, None] == groups[None]) - 0.4 * groups[None]
+        )
+        self.links = np.argwhere(
+            (rng.random((size, size)) < special.expit(self.logits - 5)) & ~np.eye(size, dtype=bool)
+        )
+        self.groups, self.k = np.where(rng.random(size) < unknown, -1, groups), k
+        self.roster = Roster(self.groups, num_groups, np.ones(size, bool))
+        wanted = Wanted(k, self.roster.pools(), sparse.csr_array((size, size), dtype=bool), seed)
+        found = wanted.best_of(np.arange(size), distort(self.logits.copy()))
+        self.served = Shortlists(found, self.roster.levers(found.pairs, seed), k)
+
+    def lists(self, **limits):
+        self.solution = fit_offsets(limits, self.served, [Rehearsal(self.served, self.links)], self.roster)
+        return self.served.listed(self.solution.offsets)
+
+    def metrics(self, **limits):
+        return list_metrics(self.lists(**limits).pairs, self.links, self.groups, self.k)
+
+
+@pytest.mark.parametrize("num_groups", [2, 6])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"hit_gap": 0.1},
+        {"exposure_gap": 0.05},
+        {"inter_share_gap": 0.05},
+        {"hit_gap": 0.1, "exposure_gap": 0.05},
+    ],
+    ids=",".join,
+)
+def test_limits_hold_by_the_evaluators_measure_and_are_not_overdone(num_groups, limits):
+    world = World(num_groups)
+    free, limited = world.metrics(), world.metrics(**limits)
+    for key, limit in limits.items():
+        assert free[key] > limit >= limited[key] > limit / 2
+        assert world.solution.gaps[key] == pytest.approx(limited[key])
+    if "hit_gap" in limits:
+        assert limited["hit_inter"] > free["hit_inter"]
+
+
+@pytest.mark.parametrize("distort", [np.round, np.exp, lambda x: 1e-6 * x, lambda x: 1e6 * x, np.zeros_like])
+def test_any_scale_of_logits_and_any_ties_will_do(distort):
+    assert World(distort=distort).metrics(exposure_gap=0.05)["exposure_gap"] <= 0.05
+
+
+def test_the_lists_are_as_good_as_a_linear_programs():
+    world, limit = World(num_groups=3, size=120, k=3), 0.1
+    found, weights = world.served.candidates, attention(np.arange(3))
+    # One variable for each candidate and position.
+    once = sparse.kron(sparse.eye_array(len(found.sources)), np.ones((1, 3)))
+    filled = sparse.kron(np.equal.outer(np.arange(120), found.sources).astype(float), sparse.eye_array(3))
+    exposures = [
+        np.kron((world.groups[found.targets] == g) / world.roster.sizes[g], weights) for g in range(3)
+    ]
+    bounds = np.array([(1 - limit) * a - b for a in exposures for b in exposures])
+    best = optimize.linprog(
+        -np.kron(found.logits, weights),
+        sparse.vstack([once, bounds]),
+        np.r_[np.ones(len(found.sources)), np.zeros(9)],
+        filled,
+        np.ones(360),
+    )
+
+    def quality(entries):
+        return world.logits[entries.sources, entries.targets] @ np.tile(weights, 120)
+
+    free, limited = quality(world.lists()), quality(world.lists(exposure_gap=limit))
+    assert 0 < free + best.fun <= free - limited < 1.15 * (free + best.fun)
+
+
+def test_a_limit_that_does_not_bind_changes_nothing():
+    world = World()
+    world.lists(exposure_gap=0.99)
+    assert not world.solution.offsets.any()
+
+
+def test_people_of_unknown_group_keep_their_places():
+    world = World(unknown=0.3)
+    free, limited = world.lists(), world.lists(exposure_gap=0.02, hit_gap=0.05)
+    assert max(world.solution.gaps.values()) <= 0.05
+    shares = [np.mean(world.groups[entries.targets] < 0) for entries in (free, limited)]
+    assert shares[1] == pytest.approx(shares[0], rel=0.02)
+
+
+def test_limits_in_conflict_are_reported_as_missed():
+    world = World(num_groups=2)
+    reached = world.metrics(hit_gap=0.01, inter_share_gap=0.001)
+    assert world.solution.gaps == pytest.approx({key: reached[key] for key in world.solution.gaps})
+    assert reached["hit_gap"] > 0.01 or reached["inter_share_gap"] > 0.001
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("hit_gap=20", "fraction"),
+        ("hit_gap", "fraction"),
+        ("hitgap=0.1", "Did you mean hit_gap"),
+        ("hit_gap=0.1,hit_gap=0.2", "twice"),
+    ],
+)
+def test_bad_limits(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_limits(text, "limits")
