@@ -33,6 +33,7 @@ def arguments_of(line):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples_run(page, fairadj, tmp_path):
     write_made_up_files(tmp_path)
     text, namespace = page.read_text("utf-8"), {}

@@ -32,6 +32,17 @@ COMMON_SETTINGS = {
     "devices.coordinator": _not_in_identity(
         str, None, "HOST:PORT of process 0 of a multi-process run, or `detect` on Slurm and TPU pods."
     ),
+    "devices.bind": _not_in_identity(
+        str,
+        None,
+        "The HOST:PORT on which process 0 listens, if the coordinator's name leads elsewhere there.",
+    ),
+    "devices.local_ids": _not_in_identity(
+        tuple, None, "The GPUs of its host that this process takes, such as `0,1`; else all of them."
+    ),
+    "devices.deterministic": _not_in_identity(
+        bool, False, "Forgo a GPU's faster operations that give other roundings on each run."
+    ),
     "devices.num_processes": _not_in_identity(
         int, None, "The size of a multi-process run.", at_least=1, at_most=65_536
     ),

@@ -1,6 +1,7 @@
 """Where JAX runs: its processes, and what the devices divide among them."""
 
 import contextvars
+import os
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -19,20 +20,25 @@ from fairadj_jax.training.compilations import keep_compilations
 
 Report = Callable[[float], None]
 
+_DETERMINISTIC = "--xla_gpu_exclude_nondeterministic_ops=true"
+
 
 def start(settings: ConfigDict) -> None:
     """Call before the first computation, with the `devices` section of a config."""
     keep_compilations()
+    if settings.deterministic and _DETERMINISTIC not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}".strip()
+    if not all(map(str.isdecimal, settings.local_ids or ())):
+        raise InputError("devices.local_ids takes the numbers of GPUs, such as 0,1.")
+    local_ids = settings.local_ids and list(map(int, settings.local_ids))
     numbered = (settings.num_processes, settings.process_id)
     if settings.coordinator is None:
-        if numbered != (None, None):
-            raise InputError(
-                "devices.num_processes and devices.process_id need devices.coordinator=HOST:PORT."
-            )
+        if numbered != (None, None) or local_ids or settings.bind:
+            raise InputError("The settings of a multi-process run need devices.coordinator=HOST:PORT.")
     elif jax.distributed.is_initialized():
         pass
     elif settings.coordinator == "detect":
-        jax.distributed.initialize()
+        jax.distributed.initialize(local_device_ids=local_ids, coordinator_bind_address=settings.bind)
     elif None in numbered or settings.process_id >= settings.num_processes or ":" not in settings.coordinator:
         raise InputError(
             "A multi-process run needs devices.coordinator=HOST:PORT, devices.num_processes, and a "
@@ -42,8 +48,9 @@ def start(settings: ConfigDict) -> None:
         jax.distributed.initialize(
             settings.coordinator,
             *numbered,
+            local_device_ids=local_ids,
             cluster_detection_method="deactivate",
-            coordinator_bind_address=settings.coordinator,
+            coordinator_bind_address=settings.bind or settings.coordinator,
         )
 
 

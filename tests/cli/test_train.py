@@ -143,6 +143,7 @@ def test_overriding_the_method_alone_gives_its_own_defaults():
     assert rate(method="adversarial", **{"utility.learning_rate": "0.01"}) == 0.01
 
 
+@pytest.mark.slow
 def test_compilations_go_to_the_users_cache_and_an_unusable_one_costs_nothing(tmp_path):
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     (tmp_path / "a_file").touch()
@@ -154,6 +155,7 @@ def test_compilations_go_to_the_users_cache_and_an_unusable_one_costs_nothing(tm
     assert first == second
 
 
+@pytest.mark.slow
 def test_fairadj_on_unc28_reaches_the_papers_figures(fairadj, data_dir):
     mean = json.loads(fairadj("train", "--config=unc28", "--json").out)["mean"]
     assert mean["auc"] > 0.87

@@ -53,6 +53,7 @@ def uninterrupted(tmp_path_factory):
     [(signal.SIGKILL, 1, 0.5, 2), (signal.SIGKILL, 0, 1, 4), (signal.SIGINT, 0, 0.5, 6)],
     ids=["killed within a split", "killed between splits", "Ctrl-C"],
 )
+@pytest.mark.slow
 def test_a_stopped_run_resumes(fairadj, uninterrupted, monkeypatch, number, index, fraction, phases_left):
     words = [str(word) for word in (int(number), index, fraction, *COMMAND, "--workdir=run")]
     stopped = subprocess.run([sys.executable, "-c", STOPPED_RUN, *words], capture_output=True, text=True)

@@ -78,6 +78,7 @@ def assert_same_result(folder, expected, split=0):
         assert ours[split]["auc"] == pytest.approx(theirs[split]["auc"], abs=0.005)
 
 
+@pytest.mark.slow
 def test_four_devices_share_one_graph(one_device, tmp_path):
     commands = [
         " ".join([*TRAIN, *words, "--config.devices.share=graph", f"--workdir={tmp_path / name}"])
@@ -88,6 +89,7 @@ def test_four_devices_share_one_graph(one_device, tmp_path):
         assert_same_result(tmp_path / name, one_device / name)
 
 
+@pytest.mark.slow
 def test_two_devices_share_the_splits(one_device, tmp_path):
     finish(
         start(
@@ -105,6 +107,7 @@ def test_two_devices_share_the_splits(one_device, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["step", "whole"])
+@pytest.mark.slow
 def test_two_processes_share_one_graph(one_device, tmp_path, name):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -128,6 +131,7 @@ def test_two_processes_share_one_graph(one_device, tmp_path, name):
     ],
     ids=lambda overrides: " ".join(overrides.values()),
 )
+@pytest.mark.slow
 def test_the_steps_lower_for_cuda_and_tpu(monkeypatch, overrides):
     def lower_in_place_of_training(objective, weights, schedule, trial, *_):
         state = jax.eval_shape(alternate.initial_state, objective, weights, 0)
