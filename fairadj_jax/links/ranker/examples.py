@@ -1,0 +1,154 @@
+"""Examples to learn from: hide some links, then describe pairs as the rest of the graph shows them."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fairadj_jax.data.adjacency import entry_rows, forbidden_matrix
+from fairadj_jax.data.records import Graph
+from fairadj_jax.errors import InputError
+from fairadj_jax.links.ranker.candidates import Picker
+from fairadj_jax.links.ranker.features import PairFeatures, Recipe, stacked
+from fairadj_jax.links.ranker.matrices import entries, in_parallel, pattern
+from fairadj_jax.links.ranker.profiles import Profiles
+from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted
+
+_HIDDEN_SHARE = 0.1
+_NEWCOMER_SHARE = 0.02
+_AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 8, 40_000
+_NON_LINKS, _DISTANT_SHARE = 500_000, 0.15
+
+
+class Examples(NamedTuple):
+    """[P] pairs. The non-links are a sample, mostly of the candidates.
+
+    Attributes:
+        features: [P, D], with the columns `names`.
+        log_rates: the log of the rate at which a non-link in the pair's place is sampled.
+        of_newcomers: true where all of the source's links were hidden.
+        log_odds: of a hidden link among all of the sources' pairs.
+    """
+
+    features: np.ndarray
+    labels: np.ndarray
+    log_rates: np.ndarray
+    of_newcomers: np.ndarray
+    names: tuple[str, ...] = ()
+    log_odds: float = 0.0
+
+
+class _Fold(NamedTuple):
+    """The graph that stays, the [H, 2] links to find, and [N] which nodes have lost all their links."""
+
+    graph: Graph
+    hidden: np.ndarray
+    newcomers: np.ndarray
+
+
+def folds_needed(graph: Graph) -> int:
+    return min(math.ceil(_AMPLE_LINKS / _links_per_fold(graph)), _MOST_FOLDS)
+
+
+def draw_examples(
+    graph: Graph,
+    recipe: Recipe,
+    profiles: Profiles | None,
+    *,
+    depth: int,
+    num_folds: int,
+    seed: int,
+    report: Callable[[float], None],
+) -> Examples:
+    """From `num_folds` ways of hiding links, and as many of the sources as give ample links."""
+    rng = np.random.default_rng(seed)
+    share = min(1.0, _AMPLE_LINKS / _links_per_fold(graph))
+    num_sources = min(math.ceil(share * len(graph.sources)), _MOST_SOURCES)
+    per_source = _NON_LINKS / (num_folds * num_sources)
+    parts: list[Examples] = []
+    for number, fold in enumerate(_folds(graph, num_folds, rng)):
+        # Sources are drawn whether or not they lost a link, or the logits of two sources would not compare.
+        sources = np.sort(rng.choice(graph.sources, num_sources, replace=False))
+        parts += _describe(fold, PairFeatures(fold.graph, recipe, profiles), sources, depth, per_source, rng)
+        report((number + 1) / num_folds)
+    features, labels, log_rates, of_newcomers = (np.concatenate([p[i] for p in parts]) for i in range(4))
+    if labels.all() or not labels.any():
+        raise InputError(
+            "The ranker needs both links and unlinked pairs to learn from, and found only one kind."
+        )
+    num_pairs = num_folds * num_sources * np.count_nonzero(graph.offered)
+    log_odds = math.log(max(int(np.sum(labels & ~of_newcomers)), 1) / num_pairs)
+    return Examples(features, labels, log_rates, of_newcomers, parts[0].names, log_odds)
+
+
+def _links_per_fold(graph: Graph) -> float:
+    return max(_HIDDEN_SHARE * int(graph.num_links().sum()), 1)
+
+
+def _folds(graph: Graph, count: int, rng: np.random.Generator) -> Iterator[_Fold]:
+    """Each hides the next tenth of the shuffled links; or, by time, a tenth before which the graph stops."""
+    total, degrees = graph.num_edges, graph.num_links()[graph.sources]
+    size = math.ceil(_HIDDEN_SHARE * total)
+    places = rng.permutation(total)
+    if graph.edge_times is not None:
+        places[np.lexsort((places, graph.edge_times))] = np.arange(total)
+    # A hub would take too many links with it.
+    ordinary = graph.sources[degrees <= np.quantile(degrees, 0.99)]
+    for number in range(count):
+        if graph.edge_times is None:
+            hidden = (places - number * size) % max(total, 1) < size
+            kept = ~hidden
+        else:
+            start = total - size - number * total // (3 * count)
+            kept, hidden = places < start, (start <= places) & (places < start + size)
+        newcomers = np.zeros(graph.num_nodes, bool)
+        newcomers[rng.choice(ordinary, round(_NEWCOMER_SHARE * len(ordinary)), replace=False)] = True
+        lost = newcomers[graph.edges].any(axis=1) & kept
+        links = graph.arcs(graph.edges[hidden | lost])
+        yield _Fold(graph.keep_edges(kept & ~lost), links[~newcomers[links[:, 1]]], newcomers)
+
+
+def _describe(
+    fold: _Fold,
+    features: PairFeatures,
+    sources: np.ndarray,
+    depth: int,
+    per_source: float,
+    rng: np.random.Generator,
+) -> list[Examples]:
+    """Every hidden link of the sources, and about `per_source` non-links of each."""
+    graph, offered = fold.graph, fold.graph.offered & ~fold.newcomers
+    picker = Picker(features, Wanted(1, np.where(offered, 0, NEVER_OFFERED), forbidden_matrix(graph)), depth)
+    hidden = pattern(fold.hidden[:, 0], fold.hidden[:, 1], (graph.num_nodes,) * 2)
+    anyone = np.flatnonzero(offered)
+    near_rate = min(1.0, (1 - _DISTANT_SHARE) * per_source / depth)
+    num_distant = min(math.ceil(_DISTANT_SHARE * per_source), len(anyone))
+
+    def of_block(task: tuple[np.ndarray, np.random.Generator]) -> Examples:
+        block, draws = sources[task[0]], task[1]
+        rows = features.rows(block)
+        near, links = picker.pick(block, rows), hidden[block]
+        sample = _places(near > links)
+        distant = np.stack(
+            [np.repeat(np.arange(len(block)), num_distant), draws.choice(anyone, len(block) * num_distant)]
+        )
+        at, targets = np.hstack(
+            [
+                _places(links),
+                sample[:, draws.random(sample.shape[1]) < near_rate],
+                distant[:, ~entries(near + links + picker.barred(block), *distant)],
+            ]
+        )
+        columns = features.describe(block, rows, at, targets)
+        rates = np.where(entries(near, at, targets), near_rate, num_distant / len(anyone))
+        labels = np.arange(len(at)) < links.nnz
+        return Examples(stacked(columns), labels, np.log(rates), fold.newcomers[block[at]], tuple(columns))
+
+    blocks = features.blocks(sources)
+    return in_parallel(of_block, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))
+
+
+def _places(matrix: sparse.csr_array) -> np.ndarray:
+    return np.stack([entry_rows(matrix), matrix.indices])

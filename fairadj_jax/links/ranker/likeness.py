@@ -1,0 +1,124 @@
+"""Evidence from how alike two nodes' profiles are, or their neighbours' profiles."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs, twins
+from fairadj_jax.links.ranker.matrices import (
+    Rows,
+    entries,
+    reciprocal,
+    row_dots,
+    scaled,
+    strongest,
+    unit_rows,
+)
+from fairadj_jax.links.ranker.profiles import Profiles, affinities
+
+_WIDE_STEPS = 6
+_TRAITS_PER_NODE, _NODES_PER_TRAIT = 8, 32
+
+
+class Topics(Evidence):
+    """Cosines of the profiles in a few dimensions, each as it is or smoothed over the links."""
+
+    def __init__(self, profiles: Profiles, links: sparse.csr_array, smoothing: sparse.csr_array) -> None:
+        self._own, self._around = profiles.topics, unit_rows(links @ profiles.topics)
+        self._smoothed, smoothed = {}, profiles.topics
+        for steps in range(1, _WIDE_STEPS + 1):
+            smoothed = smoothing @ smoothed
+            if steps in (2, _WIDE_STEPS):
+                self._smoothed[f"topics after {steps}"] = unit_rows(smoothed)
+        self._of_nodes = {"like its neighbours": row_dots(self._own, self._around)}
+
+    def columns(self, pairs: Pairs) -> Columns:
+        def at_ends(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return vectors.take(pairs.sources, axis=0), vectors.take(pairs.targets, axis=0)
+
+        own, around = at_ends(self._own), at_ends(self._around)
+        return (
+            {"topics": row_dots(*own), "topics around both": row_dots(*around)}
+            | twins("topics around", row_dots(around[0], own[1]), row_dots(own[0], around[1]))
+            | {name: row_dots(*at_ends(vectors)) for name, vectors in self._smoothed.items()}
+            | pairs.at_ends(self._of_nodes)
+        )
+
+
+class Traits(Evidence):
+    """On a large graph: the exact cosine, and leads to those who have or attract a node's traits."""
+
+    def __init__(self, profiles: Profiles, links: sparse.csr_array) -> None:
+        self._vectors = profiles.vectors
+        self._traits = strongest(profiles.vectors, _TRAITS_PER_NODE)
+        self._holders = strongest((self._traits + links @ self._traits).T.tocsr(), _NODES_PER_TRAIT)
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        return [self._traits[sources] @ self._holders]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        return {"cosine": self._vectors[pairs.sources].multiply(self._vectors[pairs.targets]).sum(axis=1)}
+
+
+class Cosines(Evidence):
+    """On a small graph: exact cosines of the profiles, each as it is or smoothed over the links."""
+
+    def __init__(self, profiles: Profiles, links: sparse.csr_array, smoothing: sparse.csr_array) -> None:
+        self._smoothing, self._cosines = smoothing, profiles.cosines
+        self._once = smoothing @ profiles.cosines
+        self._twice = smoothing @ self._once
+        self._once_scale = reciprocal(np.sqrt(np.abs(smoothing.multiply(self._once).sum(axis=1))))
+        two_steps = smoothing @ smoothing
+        self._twice_scale = reciprocal(np.sqrt(np.abs(two_steps.multiply(self._twice).sum(axis=1))))
+        # A high power makes a sum over the neighbours count the one that is most alike.
+        self._nearest = links @ np.square(np.square(np.maximum(profiles.cosines, 0)))
+        self._of_nodes = {"crowding": profiles.crowding}
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        once = self._once[sources] @ self._smoothing
+        twice = self._twice[sources] @ self._smoothing @ self._smoothing
+        return {
+            "cosine after 1": once * self._once_scale[sources, None] * self._once_scale,
+            "cosine after 2": twice * self._twice_scale[sources, None] * self._twice_scale,
+        }
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        alike = np.maximum(rows["cosine after 1"] + rows["cosine after 2"], 0)
+        return [alike * alike]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        ways = (pairs.sources, pairs.targets), (pairs.targets, pairs.sources)
+        return (
+            {"cosine": self._cosines[ways[0]]}
+            | {name: pairs.read(name) for name in ("cosine after 1", "cosine after 2")}
+            | twins("cosine around", *(self._once[way] * self._once_scale[way[0]] for way in ways))
+            | twins("nearest neighbour", *(np.log1p(300 * self._nearest[way]) for way in ways))
+            | pairs.at_ends(self._of_nodes)
+        )
+
+
+class Field(Evidence):
+    """One field of the profile, such as a town: whether the ends share it, and their neighbours do."""
+
+    def __init__(self, name: str, levels: np.ndarray, links: sparse.csr_array, arcs: np.ndarray) -> None:
+        self._name, self._levels = name, levels
+        sizes, known = np.bincount(levels), np.flatnonzero(levels).astype(np.int32)
+        self._rarity = np.log(len(levels) / np.maximum(sizes, 1), dtype=np.float32)
+        self._rarity[0] = 0
+        self._affinities = affinities(levels[arcs[:, 0]], levels[arcs[:, 1]], len(sizes))
+        one_hot = sparse.csr_array(
+            (np.ones(len(known), np.float32), (known, levels[known])), (len(levels), len(sizes))
+        )
+        self._shares = scaled(links @ one_hot, rows=1 / (np.diff(links.indptr) + 2)).sqrt()
+        self._of_nodes = {f"{name} loyalty": self._shares[np.arange(len(levels)), levels]}
+
+    def columns(self, pairs: Pairs) -> Columns:
+        first, second = self._levels[pairs.sources], self._levels[pairs.targets]
+        shares = entries(self._shares, pairs.sources, second), entries(self._shares, pairs.targets, first)
+        return (
+            {f"{self._name} match": (first == second) * self._rarity[first]}
+            | {f"{self._name} affinity": self._affinities[first, second]}
+            | twins(f"{self._name} share", *shares)
+            | pairs.at_ends(self._of_nodes)
+        )

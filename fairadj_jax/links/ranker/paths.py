@@ -1,0 +1,174 @@
+"""Evidence from the short paths between a pair's ends."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from fairadj_jax.data.adjacency import entry_rows
+from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs
+from fairadj_jax.links.ranker.matrices import (
+    Rows,
+    entries,
+    in_parallel,
+    normalised,
+    reciprocal,
+    runs_within,
+    scaled,
+    with_values,
+)
+
+# The paths of two steps that all sources together may follow: so many each, or so many in all.
+_WALKS_PER_NODE, _WALKS_IN_ALL = 600, 4e8
+WALKS_AT_ONCE = 2**20
+
+
+class Walker:
+    """Follows paths from a block of sources, but none through a hub, which bounds what a source costs.
+
+    Attributes:
+        links: [N, N] 1 where two nodes are linked, in either direction.
+        dense: whether rows are dense, as is faster on a small graph.
+        relays: [N] false for the hubs. Only a large graph has any.
+        walks: [N] how many paths of two steps start at each node.
+    """
+
+    def __init__(self, links: sparse.csr_array, *, dense: bool) -> None:
+        self.links, self.dense = links, dense
+        self.degrees = np.diff(links.indptr).astype(np.float32)
+        self.mean_degree = max(float(self.degrees.mean()), 1.0)
+        ordered = np.sort(self.degrees).astype(np.float64)
+        too_dear = ordered[np.cumsum(ordered**2) > max(_WALKS_PER_NODE * len(ordered), _WALKS_IN_ALL)]
+        self.relays = self.degrees < (np.inf if dense or not len(too_dear) else too_dear[0])
+        self.walks = links @ (self.degrees * self.relays)
+
+    def step(self, rows: Rows, matrix: sparse.csr_array) -> Rows:
+        """One more step along `matrix`, from every node but the hubs."""
+        if self.dense:
+            return self.widen(rows @ matrix)
+        rows = scaled(rows, columns=self.relays).copy()
+        rows.eliminate_zeros()
+        return rows @ matrix
+
+    def widen(self, rows: Rows) -> Rows:
+        return rows.toarray() if self.dense and not isinstance(rows, np.ndarray) else rows
+
+
+class Paths(Evidence):
+    """Common neighbours, and paths weighted against busy nodes and in favour of close ties.
+
+    A tie's closeness is 1 more than the number of triangles that it is in.
+    """
+
+    def __init__(self, walker: Walker, *, three_steps: bool) -> None:
+        self._walker, self._three_steps = walker, three_steps
+        links, degrees = walker.links, walker.degrees
+        triangles = with_values(links, _common_neighbours_of_links(walker))
+        self._inverse_degrees = reciprocal(degrees)
+        self._averaging = scaled(links, rows=self._inverse_degrees)
+        self._close = normalised(with_values(links, normalised(links).data * (1 + triangles.data)))
+        self._of_nodes = {
+            "degree": np.log1p(degrees),
+            "clustering": triangles.sum(axis=1) * reciprocal(degrees * (degrees - 1)),
+            "neighbours' degree": np.log1p((links @ degrees) * self._inverse_degrees),
+        }
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        step, links = self._walker.step, self._walker.links
+        own = links[sources]
+        rows = {
+            "common": step(own, links),
+            "allocation": step(scaled(own, columns=self._inverse_degrees), links),
+            "close 2": step(self._close[sources], self._close),
+        }
+        if self._three_steps:
+            rows["plain 3"] = step(rows["allocation"], self._averaging)
+            rows["close 3"] = step(rows["close 2"], self._close)
+        return rows
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        return [rows[name] for name in ("allocation", "close 3") if name in rows]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        scale, degrees = self._walker.mean_degree, self._walker.degrees
+        common, allocation = pairs.read("common"), pairs.read("allocation")
+        first, second = self._inverse_degrees[pairs.sources], self._inverse_degrees[pairs.targets]
+        union = degrees[pairs.sources] + degrees[pairs.targets] - common
+        balance = scale * np.sqrt(first * second)
+        columns = {
+            "common": np.log1p(common),
+            "jaccard": np.log1p(20 * common * reciprocal(union)),
+            "overlap>": common * first,
+            "overlap<": common * second,
+            "allocation": np.log1p(scale * allocation),
+            "plain 2": np.log1p(10 * balance * allocation),
+            "close 2": np.log1p(10 * scale * pairs.read("close 2")),
+        }
+        if self._three_steps:
+            columns["plain 3"] = np.log1p(30 * balance * pairs.read("plain 3"))
+            columns["close 3"] = np.log1p(30 * scale * pairs.read("close 3"))
+        return columns | pairs.at_ends(self._of_nodes)
+
+
+class WeightedPaths(Evidence):
+    """Paths of two steps over links of differing strength: their weights, or how recent they are."""
+
+    def __init__(self, name: str, walker: Walker, strengths: sparse.csr_array) -> None:
+        self._name, self._walker = name, walker
+        self._strengths = normalised(strengths)
+        totals = strengths.sum(axis=1)
+        self._of_nodes = {f"{name} total": np.log1p(totals * walker.mean_degree / max(totals.mean(), 1e-9))}
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        return {self._name: self._walker.step(self._strengths[sources], self._strengths)}
+
+    def columns(self, pairs: Pairs) -> Columns:
+        paths = np.log1p(10 * self._walker.mean_degree * pairs.read(self._name))
+        return {self._name: paths} | pairs.at_ends(self._of_nodes)
+
+
+class DirectedPaths(Evidence):
+    """The reverse link, and the paths of two steps in each of their four orientations."""
+
+    def __init__(self, walker: Walker, arcs: sparse.csr_array) -> None:
+        self._walker, self._reverse = walker, arcs.T.tocsr()
+        self._ways = {"out": normalised(arcs), "in": normalised(self._reverse)}
+        sent, received, mutual = (m.sum(axis=1) for m in (arcs, self._reverse, arcs.multiply(self._reverse)))
+        self._of_nodes = {
+            "sent": np.log1p(sent),
+            "received": np.log1p(received),
+            "returns": (mutual + 0.5) / (received + 1),
+            "is returned": (mutual + 0.5) / (sent + 1),
+        }
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        paths = {
+            f"{first} {second}": self._walker.step(start[sources], onward)
+            for first, start in self._ways.items()
+            for second, onward in self._ways.items()
+        }
+        return paths | {"reverse": self._walker.widen(self._reverse[sources])}
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        return [rows["reverse"], rows["out out"]]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        names = [f"{first} {second}" for first in self._ways for second in self._ways]
+        paths = {name: np.log1p(10 * self._walker.mean_degree * pairs.read(name)) for name in names}
+        return paths | {"reverse": pairs.read("reverse")} | pairs.at_ends(self._of_nodes)
+
+
+def _common_neighbours_of_links(walker: Walker) -> np.ndarray:
+    """For each entry of `walker.links`, in its order."""
+
+    def count(nodes: np.ndarray) -> np.ndarray:
+        own = walker.links[nodes]
+        common = walker.step(own, walker.links)
+        if isinstance(common, np.ndarray):
+            return entries(common, entry_rows(own), own.indices)
+        one_more = common.multiply(own) + own
+        one_more.sort_indices()
+        return one_more.data - 1
+
+    costs = walker.walks + (len(walker.walks) if walker.dense else 1)
+    return np.concatenate(in_parallel(count, runs_within(costs, 4 * WALKS_AT_ONCE)))

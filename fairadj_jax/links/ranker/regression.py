@@ -1,0 +1,74 @@
+"""Evidence from the whole adjacency matrix: EASE's ridge regression, and the leading singular vectors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from fairadj_jax.links.ease import item_weights
+from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs, twins
+from fairadj_jax.links.ranker.matrices import Rows, leading_directions, row_dots, unit_rows
+
+
+class Regression(Evidence):
+    """On a small graph: how well a source's other links predict a link to the target."""
+
+    def __init__(self, name: str, matrix: sparse.csr_array, *, symmetric: bool) -> None:
+        self._name, self._matrix, self._symmetric = name, matrix, symmetric
+        penalty = penalty_for(matrix)
+        self._weights = item_weights(matrix, penalty)
+        self._of_nodes = {f"{name} residual": self._weights.diagonal * penalty}
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        own = self._matrix[sources]
+        return {self._name: self._weights.scores(own), f"{self._name} known": own.toarray()}
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        return [rows[self._name]]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        forward, (inverse, diagonal) = pairs.read(self._name), (self._weights.inverse, self._weights.diagonal)
+        weight = -100 * inverse[pairs.sources, pairs.targets]
+        first, second = diagonal[pairs.sources], diagonal[pairs.targets]
+        columns = twins(f"{self._name} weight", np.arcsinh(weight / second), np.arcsinh(weight / first))
+        columns[f"{self._name}>"] = np.arcsinh(30 * forward)
+        if self._symmetric:  # The matrix commutes with the inverse, so the two ways differ only in scale.
+            known = pairs.read(f"{self._name} known")
+            columns[f"{self._name}<"] = np.arcsinh(30 * (known + (forward - known) * second / first))
+        return columns | pairs.at_ends(self._of_nodes)
+
+
+class Baskets(Evidence):
+    """Users and items: EASE's scores of the catalogue, from several weightings of the user's history."""
+
+    def __init__(self, links: Mapping[str, sparse.csr_array], num_users: int, catalogue: np.ndarray) -> None:
+        self._histories = {name: matrix[:num_users][:, catalogue] for name, matrix in links.items()}
+        self._weights = item_weights(self._histories["history"], penalty_for(self._histories["history"]))
+        self._of_nodes = {f"{name} total": np.log1p(matrix.sum(axis=1)) for name, matrix in links.items()}
+
+    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
+        return {name: self._weights.scores(matrix[sources]) for name, matrix in self._histories.items()}
+
+    def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        return [rows["history"]]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        scores = {name: np.arcsinh(10 * pairs.read(name)) for name in self._histories}
+        return scores | pairs.at_ends(self._of_nodes)
+
+
+class Spectrum(Evidence):
+    """The cosine of two nodes' places in the graph, which says something even of distant pairs."""
+
+    def __init__(self, smoothing: sparse.csr_array, rank: int) -> None:
+        self._places = unit_rows(smoothing @ leading_directions(smoothing, rank))
+
+    def columns(self, pairs: Pairs) -> Columns:
+        return {
+            "spectrum": row_dots(*(self._places.take(end, axis=0) for end in (pairs.sources, pairs.targets)))
+        }
+
+
+def penalty_for(matrix: sparse.csr_array) -> float:
+    """A ridge penalty in proportion to a typical column's sum of squares."""
+    return 3 * float(np.square(matrix.data).sum()) / matrix.shape[1] + 2

@@ -1,0 +1,133 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from rankers import FRIENDS, GRAPHS, describe_all, recipe_for
+from scipy import sparse
+from sklearn.metrics.pairwise import cosine_similarity
+
+from fairadj_jax.data.adjacency import adjacency_matrix
+from fairadj_jax.links.ranker import matrices, paths, profiles
+from fairadj_jax.links.ranker.regression import penalty_for
+
+LINKS = adjacency_matrix(FRIENDS).toarray()
+DEGREES = LINKS.sum(axis=1)
+INVERSE = np.divide(1, DEGREES, out=np.zeros(120), where=DEGREES > 0)
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual, np.broadcast_to(expected, actual.shape), atol=2e-3, rtol=1e-3)
+
+
+def normalised(matrix):
+    rows, columns = (np.maximum(matrix.sum(axis=axis), 1e-30) ** -0.5 for axis in (1, 0))
+    return rows[:, None] * matrix * columns
+
+
+def ease(matrix):
+    penalty = penalty_for(sparse.csr_array(matrix))
+    inverse = np.linalg.inv(matrix.T @ matrix + penalty * np.eye(matrix.shape[1]))
+    return matrix @ (np.eye(len(inverse)) - inverse / inverse.diagonal())
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_paths_are_those_of_the_dense_matrices(small):
+    found, scale = describe_all(FRIENDS, recipe_for(FRIENDS, small)), DEGREES.mean()
+    common, plain = LINKS @ LINKS, normalised(LINKS)
+    by_closeness = normalised(plain * (1 + common))
+    close(found["common"], np.log1p(common))
+    close(found["overlap<"], common * INVERSE)
+    close(found["allocation"], np.log1p(scale * LINKS * INVERSE @ LINKS))
+    close(found["plain 2"], np.log1p(10 * scale * plain @ plain))
+    close(found["plain 3"], np.log1p(30 * scale * plain @ plain @ plain))
+    close(found["close 3"], np.log1p(30 * scale * by_closeness @ by_closeness @ by_closeness))
+    close(found["clustering<"], (common * LINKS).sum(axis=1) / np.maximum(DEGREES * (DEGREES - 1), 1))
+
+
+def test_no_path_of_a_large_graph_goes_through_a_hub(monkeypatch):
+    monkeypatch.setattr(paths, "_WALKS_IN_ALL", 0)
+    monkeypatch.setattr(paths, "_WALKS_PER_NODE", (np.sum(DEGREES**2) - 1) / 120)
+    found = describe_all(FRIENDS, recipe_for(FRIENDS, small=False, three_steps=False))
+    assert DEGREES.argmax() == 0
+    close(found["common"], np.log1p(LINKS[:, 1:] @ LINKS[1:]))
+
+
+def test_ease_is_the_ridge_regression_both_ways():
+    found, scores = describe_all(FRIENDS, recipe_for(FRIENDS)), ease(LINKS + np.eye(120))
+    close(found["ease>"], np.arcsinh(30 * scores))
+    close(found["ease<"], np.arcsinh(30 * scores.T))
+
+
+def test_cosines_are_those_of_the_smoothed_profiles():
+    recipe = recipe_for(FRIENDS)
+    found, vectors = describe_all(FRIENDS, recipe), recipe.profiles(FRIENDS).vectors.toarray()
+    smoothing = normalised(LINKS + np.eye(120))
+    close(found["cosine"], cosine_similarity(vectors))
+    close(found["cosine around>"], cosine_similarity(smoothing @ vectors, vectors))
+    close(found["cosine after 2"], cosine_similarity(smoothing @ smoothing @ vectors))
+    close(found["topics around both"], cosine_similarity(LINKS @ vectors))
+    close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["cosine"], found["cosine"])
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_swapping_the_ends_swaps_the_twins_and_nothing_else(small):
+    found = describe_all(GRAPHS["timed"], recipe_for(GRAPHS["timed"], small))
+    assert {"weighted", "recent"} < found.keys()
+    for name, values in found.items():
+        close(values.T, found[name.translate(str.maketrans("<>", "><"))])
+
+
+def test_the_units_of_weights_and_times_are_immaterial():
+    graph = GRAPHS["timed"]
+    other = dataclasses.replace(
+        graph, edge_weights=1e6 * graph.edge_weights, edge_times=1e9 + graph.edge_times
+    )
+    found, again = (describe_all(each, recipe_for(each)) for each in (graph, other))
+    for name, values in found.items():
+        close(again[name], values)
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_directed_paths_keep_their_directions(small):
+    graph = GRAPHS["follows"]
+    found, arcs = describe_all(graph, recipe_for(graph, small)), adjacency_matrix(graph).toarray()
+    scale = 10 * np.maximum(arcs, arcs.T).sum(axis=1).mean()
+    close(found["reverse"], arcs.T)
+    close(found["out in"], np.log1p(scale * normalised(arcs) @ normalised(arcs).T))
+    close(found["received<"], np.log1p(arcs.sum(axis=0)))
+
+
+def test_a_users_history_scores_the_items_as_ease_does():
+    graph = GRAPHS["shop"]
+    history = adjacency_matrix(graph).toarray()[:50, 50:]
+    close(describe_all(graph, recipe_for(graph))["history"][:, 50:], np.arcsinh(10 * ease(history)))
+
+
+def test_a_field_is_compared_by_match_and_by_the_neighbours_who_have_it():
+    towns = np.arange(120) % 4  # Town 0 is a gap.
+    names = ("town=a", "town=b", "town=c")
+    graph = dataclasses.replace(FRIENDS, features=sparse.csr_array(np.eye(4)[towns, 1:]), feature_names=names)
+    found, same = describe_all(graph, recipe_for(graph)), (towns[:, None] == towns) & (towns > 0)
+    close(found["field 0 match"], same * np.log(4))
+    close(found["field 0 share>"], np.sqrt(LINKS @ same / (DEGREES[:, None] + 2)))
+
+
+def test_the_field_that_tells_of_links_is_kept_among_many_that_do_not():
+    values = np.column_stack([np.random.default_rng(0).normal(size=(120, 30)), 1e9 + FRIENDS.groups])
+    graph = dataclasses.replace(FRIENDS, features=sparse.csr_array(values), feature_names=())
+    assert profiles.choose_fields(graph)[-1] == 0
+    assert profiles.find_measurements(graph).all()
+
+
+def test_the_strongest_entries_are_those_of_a_dense_sort():
+    values = np.random.default_rng(0).normal(size=(30, 9)).astype(np.float32)
+    values[3] = 0
+    expected = np.where((values >= np.sort(values)[:, [-3]]) & (values > 0), values, 0)
+    np.testing.assert_array_equal(matrices.strongest(sparse.csr_array(values), 3).toarray(), expected)
+
+
+def test_the_leading_directions_span_a_matrix_of_low_rank():
+    rng = np.random.default_rng(0)
+    matrix = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30))).astype(np.float32)
+    basis = matrices.leading_directions(sparse.csr_array(matrix), 5)
+    close(matrix @ basis @ basis.T, matrix)

@@ -1,0 +1,113 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from rankers import FRIENDS, GRAPHS, untrained
+from scipy import sparse
+
+from fairadj_jax.data.adjacency import forbidden_matrix
+from fairadj_jax.errors import InputError
+from fairadj_jax.links.ranker import features
+from fairadj_jax.links.ranker.guessing import fit_guesser
+from fairadj_jax.links.ranker.scorer import Ranker
+from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted
+
+CASES = [(name, small) for name in GRAPHS for small in (True, False) if small or name != "shop"]
+PAIRS = np.random.default_rng(0).integers(120, size=(300, 2))
+
+
+def wanted_of(graph, k=4):
+    """Two broad pools, a pool of two nodes, and some nodes that are never offered."""
+    pools = np.where(graph.offered, np.arange(graph.num_nodes) % 3 - 1, NEVER_OFFERED)
+    pools[-2:] = 5
+    return Wanted(k, pools, forbidden_matrix(graph), seed=0)
+
+
+@pytest.mark.parametrize(("name", "small"), CASES)
+def test_every_pool_is_filled_with_allowed_targets_at_the_logits_of_their_pairs(name, small):
+    graph = GRAPHS[name]
+    ranker, wanted = untrained(graph, depth=5, small=small, three_steps=small), wanted_of(graph)
+    sources = np.random.default_rng(0).permutation(graph.sources)
+    found = ranker.best_targets(sources, wanted)
+    allowed = ~wanted.forbidden.toarray() & ~np.eye(graph.num_nodes, dtype=bool)
+    assert allowed[found.sources, found.targets].all()
+    assert NEVER_OFFERED not in wanted.pools[found.targets]
+    for pool in (0, 1, 5):
+        counts = np.bincount(found.sources[wanted.pools[found.targets] == pool], minlength=len(sources))
+        np.testing.assert_array_equal(
+            counts, np.minimum(allowed[graph.sources] @ (1 * (wanted.pools == pool)), 4)
+        )
+    np.testing.assert_array_equal(sources[found.lists], found.sources)
+    np.testing.assert_allclose(ranker.logits(found.pairs), found.logits, atol=2e-3)
+
+
+def test_with_every_node_a_candidate_the_lists_are_those_of_all_logits():
+    ranker, wanted, nodes = untrained(FRIENDS, depth=120), wanted_of(FRIENDS), FRIENDS.sources
+    logits = ranker.logits(np.indices((120, 120)).reshape(2, -1).T).reshape(120, 120)
+    np.testing.assert_array_equal(logits, logits.T)
+    np.testing.assert_allclose(
+        ranker.best_targets(nodes, wanted).logits, wanted.best_of(nodes, logits).logits, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_a_list_does_not_depend_on_the_other_sources_or_the_blocks(small, monkeypatch):
+    ranker, wanted = untrained(FRIENDS, small=small), wanted_of(FRIENDS)
+    together = ranker.best_targets(FRIENDS.sources, wanted)
+    for source in (0, 7, 50):
+        alone = ranker.best_targets(np.array([source]), wanted)
+        np.testing.assert_array_equal(alone.targets, together.targets[together.sources == source])
+    monkeypatch.setattr(features, "_MOST_SOURCES_AT_ONCE", 32)
+    np.testing.assert_array_equal(ranker.best_targets(FRIENDS.sources, wanted).pairs, together.pairs)
+
+
+def test_nothing_asked_and_nothing_offered_give_nothing():
+    for small in (True, False):
+        ranker = untrained(FRIENDS, small=small)
+        nothing = dataclasses.replace(wanted_of(FRIENDS), pools=np.full(120, NEVER_OFFERED))
+        assert len(ranker.best_targets(FRIENDS.sources, nothing).targets) == 0
+        assert len(ranker.best_targets(FRIENDS.sources[:0], wanted_of(FRIENDS)).targets) == 0
+        assert ranker.logits(PAIRS[:0]).shape == (0,)
+
+
+def test_two_users_are_no_pair():
+    with pytest.raises(InputError, match="a user and an item"):
+        untrained(GRAPHS["shop"]).logits(np.array([[0, 1]]))
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_a_saved_ranker_scores_the_same(name, tmp_path):
+    ranker, pairs = untrained(GRAPHS[name]), GRAPHS[name].edges[:50]
+    np.savez(tmp_path / "model.npz", **ranker.to_arrays())
+    with np.load(tmp_path / "model.npz") as arrays:
+        np.testing.assert_array_equal(Ranker.from_arrays(arrays).logits(pairs), ranker.logits(pairs))
+
+
+def test_another_graph_is_scored_as_if_the_ranker_had_been_made_for_it():
+    grown = dataclasses.replace(
+        FRIENDS.keep_edges(np.arange(FRIENDS.num_edges) % 5 > 0),
+        node_ids=np.arange(122),
+        features=sparse.vstack([FRIENDS.features, FRIENDS.features[:2]], format="csr"),
+    )
+    ranker, pairs = untrained(FRIENDS), np.vstack([PAIRS, [[120, 3], [121, 120]]])
+    made_for_it = dataclasses.replace(untrained(grown), networks=ranker.networks)
+    np.testing.assert_array_equal(ranker.for_graph(grown).logits(pairs), made_for_it.logits(pairs))
+    assert not np.allclose(ranker.logits(PAIRS), made_for_it.logits(PAIRS))
+
+
+def test_groups_are_guessed_even_for_unlabelled_nodes_and_are_neither_stored_nor_read():
+    ranker = untrained(FRIENDS)
+    labelled = dataclasses.replace(FRIENDS, groups=np.where(np.arange(120) < 80, FRIENDS.groups, -1))
+    ranker = dataclasses.replace(ranker, guesser=fit_guesser(labelled, ranker.profiles, 0))
+    guesses = ranker.guess_groups(PAIRS)
+    unlabelled, inter = PAIRS[:, 1] >= 80, np.ptp(FRIENDS.groups[PAIRS], axis=1) > 0
+    assert np.mean((guesses[:, 1:].argmax(axis=1) == FRIENDS.groups[PAIRS[:, 1]])[unlabelled]) > 0.8
+    assert np.mean((guesses[:, 0] > 0.5) == inter) > 0.8
+
+    arrays = ranker.to_arrays()
+    assert (arrays["graph/groups"] == -1).all()
+    regrouped = Ranker.from_arrays(arrays).for_graph(
+        dataclasses.replace(FRIENDS, groups=FRIENDS.groups[::-1])
+    )
+    np.testing.assert_array_equal(regrouped.guess_groups(PAIRS), guesses)
+    np.testing.assert_array_equal(regrouped.logits(PAIRS), ranker.logits(PAIRS))

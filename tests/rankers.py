@@ -1,0 +1,49 @@
+"""Small graphs of every kind, and rankers with random networks, which need no training."""
+
+import dataclasses
+
+import numpy as np
+
+from fairadj_jax.data.synthetic import directed_graph, planted_graph, user_item_graph
+from fairadj_jax.links.ranker.features import PairFeatures, Recipe
+from fairadj_jax.links.ranker.networks import Layer, Networks
+from fairadj_jax.links.ranker.scorer import Ranker, without_groups
+
+FRIENDS = planted_graph(120, 500, num_communities=3, num_groups=3, hub_degree=60)
+FRIENDS = FRIENDS.keep_edges(~np.isin(FRIENDS.edges, [7, 8]).any(axis=1))
+_DRAWS = np.random.default_rng(0).random((2, FRIENDS.num_edges))
+GRAPHS = {
+    "friends": FRIENDS,
+    "bare": dataclasses.replace(FRIENDS, features=None, feature_names=()),
+    "timed": dataclasses.replace(FRIENDS, edge_weights=0.1 + _DRAWS[0], edge_times=_DRAWS[1]),
+    "follows": directed_graph(120, 700),
+    "shop": user_item_graph(50, 70, 600),
+}
+
+
+def recipe_for(graph, small=True, three_steps=True):
+    recipe = Recipe.of(graph)
+    return dataclasses.replace(recipe, small=small and recipe.small, three_steps=three_steps)
+
+
+def describe_all(graph, recipe):
+    """Every feature, as a matrix of all sources by all nodes."""
+    features = PairFeatures(graph, recipe, recipe.profiles(graph))
+    shape = len(graph.sources), graph.num_nodes
+    at, targets = np.indices(shape).reshape(2, -1)
+    columns = features.describe(graph.sources, features.rows(graph.sources), at, targets)
+    return {name: values.reshape(shape) for name, values in columns.items()}
+
+
+def untrained(graph, depth=20, **reach):
+    recipe = recipe_for(graph, **reach)
+    names = list(describe_all(graph, recipe))
+    rng = np.random.default_rng(0)
+    kernel = rng.normal(size=(len(names), 8)).astype(np.float32)
+    if graph.kind == "undirected":
+        kernel = kernel[[names.index(name.replace("<", ">")) for name in names]]
+    layers = [
+        Layer(kernel, np.full(8, 9, np.float32)),
+        Layer(np.ones((8, 1), np.float32), np.zeros(1, np.float32)),
+    ]
+    return Ranker(without_groups(graph), recipe, recipe.profiles(graph), Networks.of([layers]), depth)
