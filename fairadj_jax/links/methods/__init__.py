@@ -9,6 +9,7 @@ from fairadj_jax.links.methods import (
     fairdrop,
     fairwalk,
     node2vec,
+    ranker,
     resource_allocation,
     vgae,
 )
@@ -25,6 +26,7 @@ METHODS: dict[str, LinkMethod] = {
         fairdrop,
         adamic_adar,
         resource_allocation,
+        ranker,
     )
 }
 
