@@ -17,15 +17,18 @@ from scipy import special
 
 from fairadj_jax.data.records import Graph, pair_kinds
 from fairadj_jax.errors import InputError
-from fairadj_jax.io.ids import NodeIndex
-from fairadj_jax.io.mentions import read_listed_pairs
+from fairadj_jax.io import files
+from fairadj_jax.io.sides import is_table_source
 from fairadj_jax.io.tables import TableSource, read_table
 from fairadj_jax.links.fitted import EdgeWeights, Fitted
-from fairadj_jax.links.scorer import Scorer
-from fairadj_jax.links.serving import top_links
+from fairadj_jax.links.serving import Request, Server
+from fairadj_jax.links.tables import list_columns
+from fairadj_jax.links.task import LinkOutcome
+from fairadj_jax.lists.candidates import Candidates
 from fairadj_jax.lists.floors import Shares
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.runs.folder import RunFolder
+from fairadj_jax.runs.served import open_server, stored_pairs
 
 IdPairs: TypeAlias = "TableSource | Iterable[tuple[Any, Any]] | np.ndarray"
 
@@ -35,53 +38,78 @@ class Model:
     """What `fit` and `load_model` return.
 
     Attributes:
-        graph: every known edge, held out or not. A loaded model's graph has no features.
-        metrics: the link metrics on the held-out pairs, as fractions; NaN where undefined.
+        graph: every known edge, held out or not.
+        metrics: those of the held-out pairs and of the lists, as fractions; NaN where undefined.
     """
 
     graph: Graph
     method: str
     metrics: Mapping[str, float]
-    _fitted: Scorer
-    _test_pairs: np.ndarray
-    _test_labels: np.ndarray
+    _server: Server
+    _test_table: Callable[[str], pd.DataFrame]
     _save: Callable[[Path], object]
 
     @property
     def embeddings(self) -> np.ndarray:
-        """[N, D], in the order of `graph.node_ids`."""
-        return self._fitted.embeddings
+        """[N, D], in the order of `graph.node_ids`. D is 0 for a method that learns none."""
+        return self._server.scorer.embeddings
 
     def score(self, pairs: IdPairs) -> np.ndarray:
         """A score between 0 and 1 for each pair of ids, in order."""
-        return self._scores(read_listed_pairs(pairs, self._index, "pairs")[1])
+        return self._scores(self._server.index.pairs(pairs, "pairs")[1])
 
     def recommend(
         self,
-        k: int = 10,
+        k: int | None = None,
         sources: Any = None,
         *,
         block: IdPairs | None = None,
         min_share: Shares | None = None,
+        candidates: Any = None,
+        offer_held_out: bool = False,
+        new_nodes: TableSource | None = None,
+        new_items: TableSource | None = None,
+        new_edges: IdPairs | None = None,
     ) -> pd.DataFrame:
         """The k best new links of every node, or of one id or several: source, rank, target, score.
 
         Args:
+            k: None is the run's `lists.k`, which is 10 unless it was set.
             block: pairs never to offer, in either direction.
             min_share: each group's least share of every list, as 0.3 or {"F": 0.3}.
+            candidates: the only ids to offer, or a table of them.
+            offer_held_out: lets the held-out links be listed, to check the lists against them.
+            new_nodes, new_items, new_edges: as for `extended`, which spares reading them at every call.
         """
-        if sources is not None:
-            is_one = isinstance(sources, str) or not isinstance(sources, Iterable)
-            sources = self._index.require([sources] if is_one else list(sources))
-        blocked = (
-            None if block is None else read_listed_pairs(block, self._index, "block", drop_unknown=True)[1]
+        server = self._server.extended(new_nodes, new_items, new_edges)
+        index = server.index
+        request = Request(
+            k,
+            None if sources is None else index.sources(sources, is_table=isinstance(sources, pd.DataFrame)),
+            None if block is None else index.pairs(block, "block", drop_unknown=True)[1],
+            None if candidates is None else index.targets(candidates, is_table_source(candidates)),
+            min_share,
+            offer_held_out,
         )
-        blocks = top_links(self.graph, self._fitted, k, sources, blocked, min_share)
-        return pd.concat(map(pd.DataFrame, blocks), ignore_index=True)
+        return pd.DataFrame(list_columns(server.graph, Candidates.joined(server.lists(request))))
+
+    def extended(
+        self,
+        new_nodes: TableSource | None = None,
+        new_edges: IdPairs | None = None,
+        *,
+        new_items: TableSource | None = None,
+    ) -> Model:
+        """The same model, not trained again, on a graph with the nodes (or users) and links that came since.
+
+        Each table has the columns of the one that it adds to. The metrics and test tables stay as they were.
+        """
+        server = self._server.extended(new_nodes, new_items, new_edges)
+        return dataclasses.replace(self, graph=server.graph, _server=server, _save=_refuse_saving_extended)
 
     def evaluate(self, pairs: IdPairs, labels: ArrayLike | None = None) -> dict[str, float]:
         """The link metrics on other pairs. Without `labels`, `pairs` is a table with a `label` column."""
-        table, positions = read_listed_pairs(pairs, self._index, "pairs")
+        table, positions = self._server.index.pairs(pairs, "pairs")
         if labels is not None:
             table = read_table({"label": np.asarray(labels)}, name="labels")
         if len(table) != len(positions):
@@ -91,9 +119,11 @@ class Model:
 
     def test_scores(self) -> pd.DataFrame:
         """The held-out pairs: source, target, label, score."""
-        source, target = self.graph.node_ids[self._test_pairs.T]
-        label, score = self._test_labels.astype(int), self._scores(self._test_pairs)
-        return pd.DataFrame({"source": source, "target": target, "label": label, "score": score})
+        return self._test_table("test_scores")
+
+    def test_lists(self) -> pd.DataFrame:
+        """The lists that `metrics` measures, made from the training links: source, rank, target, score."""
+        return self._test_table("test_lists")
 
     def edge_table(self) -> pd.DataFrame:
         """The learned adjacency: source, target, weight, initial_weight.
@@ -111,38 +141,66 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a run folder, which `load_model` and every command can open."""
-        self._save(Path(path))
+        self._save(files.expanded(path))
 
     def __repr__(self) -> str:
-        figures = "".join(
-            f", {key} {self.metrics[key]:.3f}" for key in ("auc", "dp_gap") if len(self._test_pairs)
-        )
+        shown = [key for key in ("auc", "dp_gap", "ndcg") if np.isfinite(self.metrics.get(key, np.nan))]
+        figures = "".join(f", {key} {self.metrics[key]:.3f}" for key in shown)
         return f"Model({self.method}: {self.graph.num_nodes:,} nodes{figures})"
 
-    @functools.cached_property
-    def _index(self) -> NodeIndex:
-        return NodeIndex(self.graph.node_ids, "the model's graph")
-
     def _scores(self, pairs: np.ndarray) -> np.ndarray:
-        return special.expit(self._fitted.logits(pairs))
+        return special.expit(self._server.scorer.logits(pairs))
 
     def _adjacency(self) -> EdgeWeights:
-        if not isinstance(self._fitted, Fitted) or self._fitted.adjacency is None:
+        scorer = self._server.scorer
+        if not isinstance(scorer, Fitted) or scorer.adjacency is None:
             raise InputError(f"{self.method} learns no adjacency. fairadj and fairadj_plus do.")
-        return self._fitted.adjacency
+        return scorer.adjacency
 
 
 def load_model(path: str | os.PathLike[str], split: int = 0) -> Model:
     """One split's model from a run folder, whether `fairadj train` or `Model.save` wrote it."""
-    folder = RunFolder(Path(path).absolute())
-    fitted, graph = folder.scorer(split), folder.graph()
-    if (scored := folder.table(split, "test_scores")) is None:
-        raise InputError(f"Split {split} of {path} has lost its test scores.")
-    table, pairs = NodeIndex(graph.node_ids, str(path)).locate(scored, ("source", "target"))
-    settings = folder.settings()
-    method = settings.get("own_method") or settings["method"]
-    save = functools.partial(_copy_run, folder.path)
-    return Model(graph, method, folder.split_metrics(split), fitted, pairs, table.labels("label"), save)
+    return stored_model(RunFolder(files.expanded(path).absolute()), split)
+
+
+def stored_model(folder: RunFolder, split: int, graph: Graph | None = None) -> Model:
+    """`graph` is the folder's graph as the user has it, with ids that need not be text."""
+    stored = open_server(folder, split)
+    graph = graph or stored.graph
+
+    def test_table(name: str) -> pd.DataFrame:
+        if (table := folder.table(split, name)) is None:
+            raise InputError(f"Split {split} of {folder.path} has no {name}.csv.")
+        columns = dict(
+            zip(("source", "target"), graph.node_ids[stored_pairs(table, stored.graph).T], strict=True)
+        )
+        columns |= {
+            column: table.numbers(column).astype(int) for column in {"label", "rank"} & {*table.columns}
+        }
+        return pd.DataFrame(columns | {"score": table.numbers("score")})[list(table.columns)]
+
+    server, save = dataclasses.replace(stored, graph=graph), functools.partial(_copy_run, folder.path)
+    return Model(graph, server.method, folder.split_metrics(split), server, test_table, save)
+
+
+def fitted_model(graph: Graph, method: str, outcome: LinkOutcome, save: Callable[[Path], object]) -> Model:
+    split = outcome.split
+    train = dataclasses.replace(split.train, node_ids=graph.node_ids)
+    with_own_ids = dataclasses.replace(outcome, split=dataclasses.replace(split, train=train))
+
+    def test_table(name: str) -> pd.DataFrame:
+        if not (columns := with_own_ids.tables()[name]):
+            raise InputError("The model has no test lists, since lists.k=0 makes none.")
+        return pd.DataFrame(columns)
+
+    server = Server.of(method, outcome.fitted, outcome.lists.rule, graph, split.pairs[split.labels])
+    return Model(graph, method, outcome.metrics, server, test_table, save)
+
+
+def _refuse_saving_extended(path: Path) -> None:
+    raise InputError(
+        "A run folder holds the graph that was trained on. Save the model before it is extended."
+    )
 
 
 def _copy_run(origin: Path, path: Path) -> None:

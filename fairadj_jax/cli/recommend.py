@@ -2,71 +2,74 @@
 
   fairadj recommend --run=runs/mine --k=10 --out=top.csv
   fairadj recommend --run=runs/mine --sources=ann,bob --block=blocked.csv --min-share=0.3
+  fairadj recommend --run=runs/mine --new-nodes=joined.csv --new-edges=since.csv --candidates=ids.csv
 
-A known edge, a blocked pair or the node itself is never offered.
+A known edge, a blocked pair or the node itself is never offered. The limits that the run fitted apply.
 """
 
-import itertools
-import sys
-from pathlib import Path
+import contextlib
+import re
 
 from absl import flags as absl_flags
 from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import refuse_arguments
+from fairadj_jax.cli.served import define_run, open_run, write_rows
+from fairadj_jax.cli.terminal import progress_bar
 from fairadj_jax.errors import InputError
 
 
 def define(flags: FlagValues) -> None:
-    absl_flags.DEFINE_string("run", None, "The run folder that `train` wrote.", flags)
-    absl_flags.DEFINE_integer("k", 10, "The length of each list.", lower_bound=1, flag_values=flags)
-    absl_flags.DEFINE_string("out", None, "The CSV file to write; else standard output.", flags)
-    absl_flags.DEFINE_integer("split", 0, "Whose model to use.", lower_bound=0, flag_values=flags)
+    define_run(flags)
+    absl_flags.DEFINE_integer(
+        "k", None, "The length of each list; else the run's lists.k.", flag_values=flags
+    )
     absl_flags.DEFINE_list("sources", None, "The ids to recommend for; else every node.", flags)
     absl_flags.DEFINE_string("sources_file", None, "A table of such ids.", flags)
+    absl_flags.DEFINE_string("shard", None, "I/N: only part I of N of the sources, for a job array.", flags)
+    absl_flags.DEFINE_string("candidates", None, "A table of the only ids to offer.", flags)
     absl_flags.DEFINE_string("block", None, "A table of pairs never to offer, in either direction.", flags)
     absl_flags.DEFINE_string(
         "min_share", None, "Each group's least share of every list: 0.3, or F=0.3,M=0.2.", flags
     )
+    absl_flags.DEFINE_bool(
+        "offer_held_out", False, "Let the run's held-out links be listed, to audit.", flags
+    )
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
-    from fairadj_jax.io.ids import NodeIndex
-    from fairadj_jax.io.mentions import read_listed_nodes, read_listed_pairs
-    from fairadj_jax.io.tables.write import stream_csv, write_csv
-    from fairadj_jax.links.serving import top_links
-    from fairadj_jax.runs.folder import RunFolder
+    from fairadj_jax.links.serving import Request
+    from fairadj_jax.links.tables import list_columns
 
     refuse_arguments(arguments)
-    if not flags.run:
-        raise InputError("--run is needed: the folder that `fairadj train` wrote.")
     if flags.sources is not None and flags.sources_file:
         raise InputError("Pass --sources or --sources-file, not both.")
-    folder = RunFolder(flags.run)
-    fitted, graph = folder.scorer(flags.split), folder.graph()
-    index = NodeIndex(graph.node_ids, f"the run {flags.run}")
-    sources = blocked = None
-    if flags.sources is not None:
-        sources = index.require(flags.sources or [""])
-    if flags.sources_file:
-        sources = read_listed_nodes(flags.sources_file, index)
-    if flags.block:
-        _, blocked = read_listed_pairs(flags.block, index, "--block", drop_unknown=True)
-    blocks = top_links(graph, fitted, flags.k, sources, blocked, flags.min_share)
-    if flags.out:
-        _refuse_overwriting_inputs(flags)
-        write_csv(flags.out, blocks)
-    else:
-        stream_csv(sys.stdout.buffer, blocks)
-        sys.stdout.buffer.flush()
+    part, num_parts = _shard(flags.shard)
+    server = open_run(flags, [flags.sources_file, flags.candidates, flags.block])
+    index, sources = server.index, server.graph.sources
+    if flags.sources is not None or flags.sources_file:
+        sources = index.sources(
+            flags.sources_file or flags.sources or [""], is_table=bool(flags.sources_file)
+        )
+    request = Request(
+        flags.k,
+        sources[len(sources) * part // num_parts : len(sources) * (part + 1) // num_parts],
+        index.pairs(flags.block, "--block", drop_unknown=True)[1] if flags.block else None,
+        index.targets(flags.candidates, is_table=True) if flags.candidates else None,
+        flags.min_share,
+        flags.offer_held_out,
+    )
+    # A bar would get between the rows on a terminal.
+    with progress_bar("lists") if flags.out else contextlib.nullcontext(lambda _: None) as report:
+        write_rows(flags, (list_columns(server.graph, entries) for entries in server.lists(request, report)))
     return 0
 
 
-def _refuse_overwriting_inputs(flags: FlagValues) -> None:
-    out, folder = Path(flags.out), Path(flags.run)
-    if out.is_dir():
-        raise InputError(f"--out={out} is a folder. Name a file, such as {out / 'top.csv'}.")
-    named = map(Path, filter(None, (flags.block, flags.sources_file)))
-    for path in itertools.chain(named, folder.glob("*.json"), folder.glob("*.npz"), folder.glob("split_*/*")):
-        if path.resolve() == out.resolve():
-            raise InputError(f"--out={out} would overwrite an input. Choose another name.")
+def _shard(text: str | None) -> tuple[int, int]:
+    """Part N is part 0, so that a job array may count from 0 or from 1."""
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", "0/1" if text is None else text.strip())
+    if not match or int(match[2]) < max(int(match[1]), 1):
+        raise InputError(
+            f"--shard takes I/N, as in 3/8, with I from 0 to N - 1 or from 1 to N; not {text!r}."
+        )
+    return int(match[1]) % int(match[2]), int(match[2])

@@ -18,7 +18,7 @@ KINDS = ("undirected", "directed", "user_item")
 HEAD_AND_TAIL = ("head", "tail")
 _HEAD_SHARE = 0.2
 
-_OPTIONAL_ARRAYS = ("edge_weights", "edge_times", "item_groups")
+_OPTIONAL_ARRAYS = ("edge_weights", "edge_times", "item_groups", "declined")
 _NAME_LISTS = ("feature_names", "sensitive_features", "item_group_names")
 _CSR_PARTS = ("data", "indices", "indptr")
 
@@ -42,6 +42,7 @@ class Graph:
             An id may occur on both sides, and each side has its own features. `groups` is -1 for items.
         item_groups: [N] positions in `item_group_names`, and -1 for users. None groups the items as head
             and tail, by this graph's own edges.
+        declined: [D, 2] (user, item) pairs that were rated too low to be edges. Serving does not offer them.
         encodings: what it takes to read a further row of each node table, as plain values.
     """
 
@@ -61,6 +62,7 @@ class Graph:
     num_users: int | None = None
     item_groups: np.ndarray | None = None
     item_group_names: tuple[str, ...] = ()
+    declined: np.ndarray | None = None
     encodings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @property

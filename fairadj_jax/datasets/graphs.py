@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from fairadj_jax.config.reading import READING_SETTINGS, reading_in
+from fairadj_jax.config.user_item import USER_ITEM_SETTINGS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.datasets.catalogue import DATASETS, TABLE_SETS, table_graph
 from fairadj_jax.datasets.download import MissingFileError
@@ -12,20 +13,26 @@ from fairadj_jax.datasets.schools import is_school, school_graph
 from fairadj_jax.errors import InputError, notice, suggestion
 from fairadj_jax.io.features import wants_none
 from fairadj_jax.io.graphs import read_graph
+from fairadj_jax.io.interactions import read_user_item
 
 _BUILT_IN = (*DATASETS, *TABLE_SETS, "unc28", "oklahoma97", "berkeley13_full")
 
 
 def load_graph(data: Mapping[str, Any]) -> Graph:
-    """The user's own graph if `edges` is set, else the built-in one that `name` names."""
+    """The user's own graph if `interactions` or `edges` is set, else the built-in one that `name` names."""
     name = data.get("name") or "custom"
+    if data.get("interactions") is not None:
+        _refuse_set(data, ("data.edges", "data.nodes"), "does not go with data.interactions: see data.users")
+        return read_user_item(data)
+    _refuse_set(data, USER_ITEM_SETTINGS, "is for users and items. Name their table in data.interactions")
     if data.get("edges") is not None:
         if name in _BUILT_IN or is_school(name):
             notice(f"data.edges is set, so that graph is read in place of data.name={name}.")
         return read_graph(data["edges"], data.get("nodes"), data.get("sensitive"), reading_in(data))[0]
     if name == "custom":
         raise InputError(
-            "Name your graph's data.edges, data.nodes and data.sensitive, or a built-in graph in data.name."
+            "Name your graph's data.edges, data.nodes and data.sensitive, or a built-in graph in data.name. "
+            "Users and items go in data.interactions."
         )
     if wants_none(data.get("features")):
         graph = _built_in(name, {**data, "features": None}, with_features=False)
@@ -36,6 +43,11 @@ def load_graph(data: Mapping[str, Any]) -> Graph:
             graph, features=None, feature_names=(), sensitive_features=(), encodings=encodings
         )
     return _built_in(name, data, with_features=True)
+
+
+def _refuse_set(data: Mapping[str, Any], keys: Collection[str], cause: str) -> None:
+    if given := [key for key in keys if data.get(key.removeprefix("data.")) is not None]:
+        raise InputError(f"{given[0]} {cause}.")
 
 
 def _built_in(name: str, data: Mapping[str, Any], with_features: bool) -> Graph:

@@ -112,7 +112,7 @@ def test_scores_and_metrics_agree(model):
     scored = model.test_scores()
     pairs = scored[["target", "source"]].to_numpy()
     np.testing.assert_allclose(model.score(pairs), scored["score"])
-    assert model.evaluate(scored) == model.metrics
+    assert model.evaluate(scored).items() < model.metrics.items()
     assert model.evaluate(pairs, scored["label"]) == pytest.approx(model.metrics)
 
 

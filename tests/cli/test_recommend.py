@@ -12,14 +12,13 @@ from fairadj_jax.io.tables import read_table
 from fairadj_jax.links import serving as recommend
 
 
-def coarse(graph, seed):
-    """Whole numbers, so that many scores tie."""
-    return np.random.default_rng(seed).integers(-1, 2, (graph.num_nodes, 3))
+def at_random(graph, seed):
+    return np.random.default_rng(seed).normal(size=(graph.num_nodes, 3))
 
 
 @pytest.fixture(scope="module")
 def model():
-    return fairadj_jax.fit(fairadj_jax.read_graph(*made_up_frames(40), "gender"), coarse)
+    return fairadj_jax.fit(fairadj_jax.read_graph(*made_up_frames(40), "gender"), at_random)
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +83,8 @@ def test_an_empty_block_list_blocks_nothing(fairadj, run, tmp_path):
     [
         ("--sources=p001,zed", "no node 'zed'"),
         ("--split=1", "no finished split 1"),
+        ("--shard=3/2", "takes I/N"),
+        ("--k=0", "at least 1"),
         ("--run=.", "not a run folder"),
         ("--min-share=0.9", "places in a list of 10"),
         ("--min-share=Q=0.1", "no group 'Q'"),
@@ -99,7 +100,7 @@ def test_mistakes(fairadj, run, flag, message):
 def test_awkward_ids_survive_the_run_folder_and_the_export(fairadj, tmp_path):
     ids = ["=cmd()", "007", "7", "NA", "a,b", "'=x", "Ann Lee", "Bo Ray"]
     graph = fairadj_jax.from_edge_index([[0, 1, 2, 5], [1, 2, 3, 4]], ["F", "M"] * 4, node_ids=ids)
-    model = fairadj_jax.fit(graph, coarse, {"data.test_fraction": 0.75}, workdir=tmp_path / "run")
+    model = fairadj_jax.fit(graph, at_random, {"data.test_fraction": 0.75}, workdir=tmp_path / "run")
     assert fairadj("recommend", "--run=run", "--out=top.csv").status == 0
     assert "\n=" not in (tmp_path / "top.csv").read_text()
     assert read_table(tmp_path / "top.csv").text("target").tolist() == model.recommend()["target"].tolist()

@@ -1,0 +1,45 @@
+"""What `recommend` and `score` share: the run, what has joined it since, and where the rows go."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from absl import flags as absl_flags
+from absl.flags import FlagValues
+
+from fairadj_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from fairadj_jax.links.serving import Server
+
+
+def define_run(flags: FlagValues) -> None:
+    absl_flags.DEFINE_string("run", None, "The run folder that `train` wrote.", flags)
+    absl_flags.DEFINE_integer("split", 0, "Whose model to use.", lower_bound=0, flag_values=flags)
+    absl_flags.DEFINE_string("out", None, "The file to write; else standard output.", flags)
+    absl_flags.DEFINE_string("new_nodes", None, "A table of the nodes, or users, who joined since.", flags)
+    absl_flags.DEFINE_string("new_items", None, "A table of the items that were added since.", flags)
+    absl_flags.DEFINE_string("new_edges", None, "A table of the links that were made since.", flags)
+
+
+def open_run(flags: FlagValues, inputs: Iterable[str | None]) -> "Server":
+    """`inputs` are the command's other files, which its output must not replace."""
+    from fairadj_jax.runs.folder import RunFolder
+    from fairadj_jax.runs.guard import refuse_overwriting
+    from fairadj_jax.runs.served import open_server
+
+    if not flags.run:
+        raise InputError("--run is needed: the folder that `fairadj train` wrote.")
+    additions = [flags.new_nodes or None, flags.new_items or None, flags.new_edges or None]
+    refuse_overwriting([flags.out], [flags.run, *additions, *inputs])
+    return open_server(RunFolder(flags.run), flags.split).extended(*additions)
+
+
+def write_rows(flags: FlagValues, blocks: Iterable[Mapping[str, Any]]) -> None:
+    from fairadj_jax.io.tables.write import stream_csv, write_csv
+
+    if flags.out:
+        write_csv(flags.out, blocks)
+    else:
+        stream_csv(sys.stdout.buffer, blocks)
+        sys.stdout.buffer.flush()

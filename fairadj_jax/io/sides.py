@@ -1,0 +1,128 @@
+"""The nodes and pairs that a user names, as positions in a graph. Users and items have ids of their own."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fairadj_jax.data.records import Graph
+from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io.ends import ITEM_NAMES, PAIR_NAMES, USER_NAMES, only_pairs, pair_columns
+from fairadj_jax.io.ids import NOT_FOUND, NodeIndex
+from fairadj_jax.io.nodes import ID_NAMES
+from fairadj_jax.io.tables import Table, read_table
+from fairadj_jax.io.tables.table import is_unnamed, listing
+
+SIDE_NAMES = (*USER_NAMES, "source"), (*ITEM_NAMES, "target")
+
+
+class GraphIndex:
+    """Finds sources and targets by their ids. Unless the graph is of users and items, both are any node."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self._first_target = graph.num_users or 0
+        if graph.num_users is None:
+            self.source_index = self.target_index = NodeIndex(graph.node_ids, name)
+        else:
+            self.source_index = NodeIndex(graph.node_ids[: graph.num_users], f"the users of {name}")
+            self.target_index = NodeIndex(graph.node_ids[graph.num_users :], f"the items of {name}")
+        columns = graph.encodings.get("edges", {}) if self._first_target else {}
+        # The columns that held users and items in training hold them in any later table.
+        self._own_names = [[columns[end]] if end in columns else [] for end in ("source", "target")]
+
+    def sources(self, named: Any, is_table: bool) -> np.ndarray:
+        """The positions of one id, of several, or of those in a table."""
+        usual = (*self._own_names[0], *ID_NAMES, *SIDE_NAMES[0], "name")
+        return (
+            _listed_nodes(named, self.source_index, usual) if is_table else _typed(named, self.source_index)
+        )
+
+    def targets(self, named: Any, is_table: bool) -> np.ndarray:
+        usual = (*self._own_names[1], *ID_NAMES, *SIDE_NAMES[1], "name")
+        found = (
+            _listed_nodes(named, self.target_index, usual) if is_table else _typed(named, self.target_index)
+        )
+        return self._first_target + found
+
+    def pairs(self, source: Any, name: str, drop_unknown: bool = False) -> tuple[Table, np.ndarray]:
+        """The rows of a file, a data frame or a sequence of pairs, and their [P, 2] positions. P may be 0."""
+        table = pair_table(source, name, [name for names in self._own_names for name in names])
+        return self.locate(*self.with_ends(table), drop_unknown or None)
+
+    def with_ends(self, table: Table) -> tuple[Table, tuple[str, str]]:
+        """The table's rows that are pairs, and the columns of their ends."""
+        if self._first_target:
+            return table, side_columns(table, self._own_names)
+        index = self.source_index
+        table = only_pairs(table, pair_columns(table, None, [index]), index)
+        return table, pair_columns(table, None, [index])
+
+    def locate(self, table: Table, ends: Sequence[str], drop: bool | None = None) -> tuple[Table, np.ndarray]:
+        """As `NodeIndex.locate`, for a column of sources and a column of targets."""
+        if not self._first_target:
+            return self.source_index.locate(table, ends, drop)
+        if drop:
+            table = self.target_index.locate(table, ends[1:], drop)[0]
+        table, users = self.source_index.locate(table, ends[:1], drop)
+        return table, np.hstack([users, self._first_target + self.target_index.locate(table, ends[1:])[1]])
+
+
+def is_table_source(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
+
+
+def pair_table(source: Any, name: str, expect: Collection[str] = ()) -> Table:
+    """A table from a file, a data frame or a sequence of pairs. It may be empty."""
+    if not is_table_source(source):
+        rows = list(source)
+        if not all(hasattr(row, "__len__") and not isinstance(row, str) and len(row) == 2 for row in rows):
+            raise InputError(f"{name} must be a table, or pairs of ids such as [('ann', 'bob')].")
+        source = {"source": [row[0] for row in rows], "target": [row[1] for row in rows]}
+    # A position names no column of a header.
+    names = [*PAIR_NAMES, *USER_NAMES, *ITEM_NAMES, *(column for column in expect if not column.isdecimal())]
+    return read_table(source, expect=names, name=name, allow_empty=True)
+
+
+def side_columns(
+    table: Table,
+    known_names: Sequence[Sequence[str]],
+    taken: Collection[str | None] = (),
+    remedy: str = "the headers user and item",
+) -> tuple[str, str]:
+    """The columns of the users and of the items: by each side's known or usual names, else the first two."""
+    user, item = (
+        table.find(None, [*own, *usual]) for own, usual in zip(known_names, SIDE_NAMES, strict=True)
+    )
+    free = [column for column in table.columns if column not in (*taken, user, item)]
+    num_missing = (user is None) + (item is None)
+    free = titled if len(titled := [c for c in free if not is_unnamed(c)]) >= num_missing else free
+    if len(free) < num_missing or (num_missing == 1 and len(free) > 1) or (user and user == item):
+        raise InputError(
+            f"{table.name}: name the users' and the items' columns with {remedy}. "
+            f"Its columns are {listing(table.columns, 30)}."
+        )
+    user, item = user or free.pop(0), item or free.pop(0)
+    if num_missing and table.has_header:
+        notice(
+            f"{table.name}: {user!r} is taken as the users and {item!r} as the items. If not, use {remedy}."
+        )
+    return user, item
+
+
+def _typed(ids: Any, index: NodeIndex) -> np.ndarray:
+    return index.require([ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else list(ids))
+
+
+def _listed_nodes(source: Any, index: NodeIndex, usual: Sequence[str]) -> np.ndarray:
+    """The positions of the ids in a table's id column, else in its first."""
+    usual = [name for name in usual if not name.isdecimal()]
+    table = read_table(source, expect=usual, name="the table of ids")
+    if not table.has_header and len(table.columns) > 1:
+        # One name to a line, such as `Ann Lee`, looks like two columns.
+        whole_lines = index.positions(pc.binary_join_element_wise(*table.cells.values(), " "))
+        if (whole_lines != NOT_FOUND).all():
+            return whole_lines
+    column = table.find(None, usual) or min(table.columns, key=is_unnamed)
+    return index.locate(table, [column])[1][:, 0]
