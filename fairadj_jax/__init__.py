@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fairadj_jax.api.fitting import fit
     from fairadj_jax.api.graphs import from_edge_index, from_networkx, from_scipy, load_dataset, read_graph
     from fairadj_jax.api.model import Model, load_model
+    from fairadj_jax.api.user_item import read_interactions
     from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
     from fairadj_jax.audit.gate import Gate
     from fairadj_jax.audit.repair.lists import rerank_lists
@@ -47,6 +48,7 @@ __all__ = [
     "load_dataset",
     "load_model",
     "read_graph",
+    "read_interactions",
     "rerank_lists",
     "theory",
 ]
@@ -56,6 +58,7 @@ _EXPORTS = {
     "api.fitting": ("fit",),
     "api.graphs": ("from_edge_index", "from_networkx", "from_scipy", "load_dataset", "read_graph"),
     "api.model": ("Model", "load_model"),
+    "api.user_item": ("read_interactions",),
     "audit": ("Audit", "Statistics", "audit_lists", "audit_predictions", "audit_scores"),
     "audit.gate": ("Gate",),
     "config.reading": ("ReadOptions",),

@@ -13,9 +13,10 @@ import numpy as np
 from ml_collections import FrozenConfigDict
 from numpy.typing import ArrayLike
 
-from fairadj_jax.api.model import Model, load_model
+from fairadj_jax.api.model import Model, fitted_model, stored_model
 from fairadj_jax.config import flatten, load_config, resolve
 from fairadj_jax.config.reading import READING_SETTINGS
+from fairadj_jax.config.user_item import USER_ITEM_SETTINGS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
 from fairadj_jax.io import files
@@ -52,19 +53,19 @@ def fit(
     task = LinkTask(_storable(graph), functools.partial(_run_own, method) if callable(method) else None)
     if workdir is not None:
         _refuse_stale(config, files.expanded(workdir))
-        experiment.run(config, task, files.expanded(workdir))
-        return dataclasses.replace(load_model(workdir), graph=graph)
+        return stored_model(experiment.run(config, task, files.expanded(workdir).absolute()), 0, graph)
     if config.num_splits > 1:
         raise InputError("Several splits are kept in a run folder: pass workdir.")
     started = time.perf_counter()
     outcome = task.run_split(config, 0, Trial(split_seed(config.seed, 0)))
     save = functools.partial(_save, config, task, outcome, time.perf_counter() - started)
-    name, split = config.own_method or config.method, outcome.split
-    return Model(graph, name, outcome.metrics, outcome.fitted, split.pairs, split.labels, save)
+    return fitted_model(graph, config.own_method or config.method, outcome, save)
 
 
 def _config(method: str | OwnMethod | None, settings: dict[str, Any], preset: str | Path) -> FrozenConfigDict:
-    if reading := sorted(settings.keys() & {*READING_SETTINGS, "data.name", "data.root"}):
+    if reading := sorted(
+        settings.keys() & {*READING_SETTINGS, *USER_ITEM_SETTINGS, "data.name", "data.root"}
+    ):
         raise InputError(
             f"{reading[0]} says how to read a graph, and this one is read. Pass it to read_graph."
         )
@@ -99,7 +100,10 @@ def _storable(graph: Graph) -> Graph:
         () if graph.features is None else (graph.features.data, graph.features.indices, graph.features.indptr)
     )
     digest = hashlib.sha256()
-    for array in (ids, graph.edges, graph.groups, graph.edge_weights, graph.edge_times, *features):
+    of_kind = (
+        [] if graph.kind == "undirected" else [np.array(graph.kind), graph.target_groups, graph.declined]
+    )
+    for array in (ids, graph.edges, graph.groups, graph.edge_weights, graph.edge_times, *features, *of_kind):
         digest.update(b"|" if array is None else np.ascontiguousarray(array).tobytes() + b"|")
     return dataclasses.replace(
         graph, node_ids=ids, input_hashes={**graph.input_hashes, "graph": digest.hexdigest()}

@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "Train a method and print its metrics",
     "inspect": "Describe a graph without training",
     "recommend": "Write each node's top new links from a run folder",
+    "score": "Score given pairs with a run folder's model",
     "audit": "Measure the bias in any model's scores, lists or predictions",
     "repair": "Reduce the bias in any model's scores or lists, with no retraining",
     "sweep": "Train over a grid of settings",

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from fairadj_jax import theory
-from fairadj_jax.data.adjacency import adjacency_matrix
+from fairadj_jax.data.adjacency import symmetric_adjacency
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph, pair_kinds
+from fairadj_jax.links.users_and_items import describe_sides
 from fairadj_jax.metrics.leakage import group_leakage
 from fairadj_jax.metrics.ranking import ratio
 
@@ -16,14 +17,17 @@ from fairadj_jax.metrics.ranking import ratio
 _BALANCED_WITHIN = 1.15
 # A floor under this share of α′ is not worth a warning.
 _NEGLIGIBLE_FLOOR = 0.1
+_DIRECTED_OUTLOOK = "The links are directed, which reweighting cannot take. Limit the ranker's lists instead."
 
 
 def describe_graph(graph: Graph) -> dict[str, Any]:
     """Everything that `inspect` shows, as plain values. NaN or None where a figure is undefined."""
+    if graph.kind == "user_item":
+        return describe_sides(graph)
     counts = count_graph(graph)
     known = np.flatnonzero(graph.groups != UNKNOWN_GROUP)
     groups = graph.groups[known]
-    adjacency = adjacency_matrix(graph) + sparse.eye_array(graph.num_nodes)
+    adjacency = symmetric_adjacency(graph) + sparse.eye_array(graph.num_nodes)
     if len(known) < graph.num_nodes:
         adjacency = adjacency[known][:, known]
     contraction = theory.contraction(adjacency, groups)
@@ -39,13 +43,14 @@ def describe_graph(graph: Graph) -> dict[str, Any]:
     return {
         "name": graph.name,
         **counts,
+        **({"directed": True} if graph.directed else {}),
         "features": 0 if graph.features is None else graph.features.shape[1],
         "isolated_nodes": graph.num_nodes - np.count_nonzero(np.bincount(graph.edges.ravel())),
         "unknown_group_nodes": graph.num_nodes - len(known),
         "group_sizes": dict(zip(graph.group_names, sizes.tolist(), strict=True)),
         "contraction": contraction._asdict(),
         "bounds": bounds,
-        "outlook": _outlook(counts, contraction),
+        "outlook": _DIRECTED_OUTLOOK if graph.directed else _outlook(counts, contraction),
         "leakage": None if leakage is None else dataclasses.asdict(leakage),
         "columns": dict(graph.column_readings),
     }
@@ -55,7 +60,8 @@ def count_graph(graph: Graph) -> dict[str, Any]:
     """The columns of the FairAdj paper's Table 1. A ratio is the share of such pairs that are linked."""
     intra, inter = (int(kind.sum()) for kind in pair_kinds(graph.groups, graph.edges))
     sizes = np.bincount(graph.groups[graph.groups != UNKNOWN_GROUP])
-    possible = np.array([np.sum(sizes * (sizes - 1)), sizes.sum() ** 2 - np.sum(sizes**2)]) / 2
+    possible = np.array([np.sum(sizes * (sizes - 1)), sizes.sum() ** 2 - np.sum(sizes**2)])
+    possible = possible if graph.directed else possible / 2
     intra_ratio, inter_ratio = ratio(np.array([intra, inter]), possible)
     return {
         "nodes": graph.num_nodes,

@@ -10,9 +10,9 @@ import numpy as np
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import Split
 from fairadj_jax.errors import notice
+from fairadj_jax.links.kinds import heuristic_for
 from fairadj_jax.links.limiting import fit_limits, listed_sources
 from fairadj_jax.links.listing import Lister, ListRule
-from fairadj_jax.links.methods.resource_allocation import ResourceAllocation
 from fairadj_jax.links.scorer import Scorer
 from fairadj_jax.lists.candidates import Candidates
 from fairadj_jax.lists.shortlists import Shortlists
@@ -51,8 +51,8 @@ def evaluate_lists(
         rule, facts["limits"] = fit_limits(lister, served, validation_fraction, retrain)
         offsets = offsets if rule.offsets is None else rule.offsets
         facts |= yardstick.effect_of_limits(served, offsets)
-    heuristic = ResourceAllocation.for_graph(graph)
-    facts["heuristic"] = {"method": "resource_allocation", "metrics": yardstick.unlimited(heuristic)}
+    name, heuristic = heuristic_for(graph)
+    facts["heuristic"] = {"method": name, "metrics": yardstick.unlimited(heuristic)}
     entries = served.listed(offsets)
     return ListOutcome(rule, entries, yardstick.metrics(entries), {"lists": facts})
 

@@ -8,11 +8,18 @@ from scipy import special
 
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import Split
+from fairadj_jax.links.users_and_items import sides_of
 from fairadj_jax.lists.candidates import Candidates
 from fairadj_jax.metrics.lists import occurrence
 
 
 def node_tables(graph: Graph) -> dict[str, Mapping[str, Any]]:
+    if graph.kind == "user_item":
+        return {
+            f"{role}s" if name == "nodes" else f"{role}_{name}": columns
+            for role, side in sides_of(graph).items()
+            for name, columns in node_tables(side).items()
+        }
     # An unknown group is -1, which picks the empty name at the end.
     nodes = {"id": graph.node_ids, "group": np.array([*graph.group_names, ""])[graph.groups]}
     if graph.features is None:

@@ -16,6 +16,7 @@ from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import DivergenceError, notice
 from fairadj_jax.links import tables
 from fairadj_jax.links.inspection import describe_graph
+from fairadj_jax.links.kinds import refuse_other_kind
 from fairadj_jax.links.limiting import refuse_pointless_limits
 from fairadj_jax.links.list_evaluation import ListOutcome, evaluate_lists, warn_of_worse_exposure
 from fairadj_jax.links.listing import ListRule
@@ -115,6 +116,7 @@ class LinkTask:
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> LinkOutcome:
         limits = parse_limits(config.lists.limits, "lists.limits")
         rule = ListRule(config.lists.k, trial.seed, config.lists.use_groups, limits)
+        refuse_other_kind(method_of(config), self.graph)
         refuse_pointless_limits(rule, self.graph)
         split = self.split(config, index)
         split = dataclasses.replace(split, train=rule.visible(split.train))

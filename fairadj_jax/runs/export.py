@@ -27,24 +27,24 @@ def export_splits(task: Task, config: FrozenConfigDict, folder: Path) -> dict[st
         "settings": {key: value for key, value in settings if key == "seed" or key.startswith("data.")},
         "input_hashes": dict(task.input_hashes),
     }
-    _refuse_other_content(folder, files.to_json(record))
-    written = [folder / "nodes.csv", folder / "features.csv", *folder.glob("split_*/*.csv")]
+    node_tables = task.node_tables()
+    names = [f"{name}.csv" for name in node_tables]
+    _refuse_other_content(folder, files.to_json(record), names)
+    written = [*(folder / name for name in names), *folder.glob("split_*/*.csv")]
     refuse_overwriting(written, input_files(config))
     for index in range(config.num_splits):
         tables = task.split_tables(config, index)
         if index == 0:  # Only now, so that a graph too small to split leaves nothing behind.
             files.write_text(folder / _RECORD, files.to_json(record))
-            _write_tables(folder, task.node_tables())
+            _write_tables(folder, node_tables)
         _write_tables(folder / f"split_{index:03d}", tables)
     return {name: len(next(iter(columns.values()))) for name, columns in tables.items()}
 
 
-def _refuse_other_content(folder: Path, record: str) -> None:
+def _refuse_other_content(folder: Path, record: str, names: list[str]) -> None:
     if (folder / _RECORD).is_file() and (folder / _RECORD).read_bytes() == record.encode():
         return
-    if taken := [
-        name for name in (_RECORD, "nodes.csv", "features.csv", "split_000") if (folder / name).exists()
-    ]:
+    if taken := [name for name in (_RECORD, *names, "split_000") if (folder / name).exists()]:
         raise InputError(
             f"{folder} holds a {taken[0]} of other data or settings. Choose another {option('out')}."
         )

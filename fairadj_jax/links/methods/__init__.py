@@ -4,11 +4,13 @@ from fairadj_jax.links.method import LinkMethod, Method
 from fairadj_jax.links.methods import (
     adamic_adar,
     adversarial,
+    ease,
     fairadj,
     fairadj_plus,
     fairdrop,
     fairwalk,
     node2vec,
+    popularity,
     ranker,
     resource_allocation,
     vgae,
@@ -27,6 +29,8 @@ METHODS: dict[str, LinkMethod] = {
         adamic_adar,
         resource_allocation,
         ranker,
+        popularity,
+        ease,
     )
 }
 
