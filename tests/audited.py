@@ -56,3 +56,12 @@ def values(audit):
 
 def assert_same_figures(audit, clean):
     pd.testing.assert_frame_equal(audit.to_frame(), clean.to_frame())
+
+
+def blind_lists(people, k=10, seed=0, targets=None):
+    """Each person's k targets, drawn at random from the others or from `targets`."""
+    sources, targets = people.id.to_numpy(str), (people.id if targets is None else targets).to_numpy(str)
+    noise = np.random.default_rng(seed).random((len(sources), len(targets))) + (sources[:, None] == targets)
+    chosen = targets[np.argsort(noise, axis=1)[:, :k]]
+    ranks = np.tile(np.arange(1, k + 1), len(sources))
+    return pd.DataFrame({"source": sources.repeat(k), "rank": ranks, "target": chosen.ravel()})

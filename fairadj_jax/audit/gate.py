@@ -3,21 +3,31 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from fairadj_jax.errors import InputError, notice, option, suggestion
-from fairadj_jax.io.tables.table import listing
-from fairadj_jax.metrics.intervals import Estimate
+from fairadj_jax.audit.change import Change
+from fairadj_jax.errors import InputError, option, suggestion
+from fairadj_jax.metrics.gaps import LARGE_SHARE
+from fairadj_jax.metrics.intervals import SIGNIFICANCE, Estimate
 from fairadj_jax.metrics.table import METRICS
 
+# Not a metric of the model, yet a gate can ask for it: the share of the rows that the gaps speak for.
+COVERAGE = "coverage"
 _WORST_FIRST = ("fail", "inconclusive", "pass")
+_STRADDLES = "its interval lies on both sides of the limit"
+
+Rule = Literal["fail_above", "fail_below", "fail_worse"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Check:
+    """One limit and its outcome. Without a `rule` it is the audit's own objection to any gate."""
+
     key: str
     limit: float
     outcome: str
     reason: str
+    rule: Rule | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,34 +42,99 @@ class Gate:
 
 
 def judge(
-    metrics: Mapping[str, Estimate], limits: Mapping[str, float], groups_left_out: Sequence[str]
+    limits: Mapping[Rule, Mapping[str, float]],
+    estimates: Mapping[str, Estimate],
+    changes: Mapping[str, Change],
+    objections: Sequence[Check],
 ) -> Gate:
-    if not limits:
+    if not any(limits.values()):
         raise InputError(f"A gate needs a limit in {option('fail_above')}, such as 0.1 on a gap.")
-    checks = [_check(metrics, key, limit) for key, limit in limits.items()]
-    if groups_left_out:
-        checks.append(
-            Check("groups_left_out", 0, "fail", f"nobody of {listing(groups_left_out)} is recommended")
-        )
-    return Gate(min((check.outcome for check in checks), key=_WORST_FIRST.index), checks)
+    asked = [(rule, key, float(limit)) for rule, named in limits.items() for key, limit in named.items()]
+    checks = []
+    for rule, key, limit in asked:
+        _refuse_wrong_limit(rule, key, limit, estimates, changes)
+        found = estimates[key]
+        if rule == "fail_worse":
+            outcome, reason = _judge_change(changes[key], limit, METRICS[key].better == "lower")
+        else:
+            outcome, reason = (_judge_above if rule == "fail_above" else _judge_below)(found, limit)
+        if outcome == "pass" and (doubt := _doubt(found)):
+            outcome, reason = "inconclusive", doubt
+        checks.append(Check(key, limit, outcome, reason, rule))
+    # Whoever sets a floor on the coverage has said how much of it is enough.
+    checks += [check for check in objections if check.key not in limits["fail_below"]]
+    gate = Gate(min((check.outcome for check in checks), key=_WORST_FIRST.index), checks)
+    idle = [
+        (rule, key, x) for rule, key, x in asked if x == (0 if rule == "fail_below" else _top(estimates[key]))
+    ]
+    if gate and idle:
+        raise _cannot_be_crossed(*idle[0])
+    return gate
 
 
-def _check(metrics: Mapping[str, Estimate], key: str, limit: float) -> Check:
-    asked = option("fail_above")
-    if key not in metrics:
+def _judge_above(found: Estimate, limit: float) -> tuple[str, str]:
+    by_chance = "the limit is below the chance level: groups dealt at random would often break it too"
+    # A figure without a verdict of its own is in no joint test, so all of its interval must clear chance.
+    is_usual = found.p_value > SIGNIFICANCE or (
+        found.beyond_chance is None and found.low <= found.chance_high
+    )
+    if found.low > limit and is_usual:
+        return "inconclusive", f"it is over the limit, but {by_chance}"
+    if found.low > limit:
+        return "fail", f"it is at least {found.low:.4g}"
+    if found.high <= limit and found.beyond_chance and found.at_most <= limit:
+        return "inconclusive", "the gap is real, and these rates are so low that no gap could reach the limit"
+    if found.high <= limit:
+        return "pass", f"it is at most {found.high:.4g}"
+    reason = f"{_STRADDLES}, and {by_chance}" if limit < found.chance_high else _STRADDLES
+    return "inconclusive", found.note or reason
+
+
+def _judge_below(found: Estimate, limit: float) -> tuple[str, str]:
+    if found.high < limit:
+        return "fail", f"it is at most {found.high:.4g}"
+    if found.low >= limit:
+        return "pass", f"it is at least {found.low:.4g}"
+    return "inconclusive", found.note or _STRADDLES
+
+
+def _judge_change(change: Change, margin: float, lower_is_better: bool) -> tuple[str, str]:
+    least, most = (change.low, change.high) if lower_is_better else (-change.high, -change.low)
+    if change.note:
+        return "inconclusive", change.note
+    if least > margin:
+        return "fail", f"it is worse by at least {least:.4g}"
+    if most <= margin:
+        return "pass", f"it is worse by at most {most:.4g}" if most > 0 else "it is no worse"
+    return "inconclusive", _STRADDLES
+
+
+def _doubt(found: Estimate) -> str | None:
+    if found.unmeasured > LARGE_SHARE:
+        return f"the groups that are too small to compare make up {found.unmeasured:.0%} of the whole"
+    return found.note
+
+
+def _top(found: Estimate) -> float:
+    """A number that the figure cannot exceed."""
+    return math.inf if math.isinf(found.at_most) else max(1.0, found.at_most)
+
+
+def _refuse_wrong_limit(
+    rule: Rule, key: str, limit: float, estimates: Mapping[str, Estimate], changes: Mapping[str, Change]
+) -> None:
+    known = [name for name in changes if METRICS[name].better] if rule == "fail_worse" else list(estimates)
+    if key not in known:
         raise InputError(
-            f"{asked}: this audit has no {key!r}.{suggestion(key, metrics)} It has {', '.join(metrics)}."
+            f"{option(rule)}: this audit has no {key!r}.{suggestion(key, known)} It has {', '.join(known)}."
         )
     if not 0 <= limit < math.inf:
-        raise InputError(f"{asked}: the limit on {key} must be a number from 0, such as 0.1.")
-    if limit > 1 and METRICS[key].at_most == 1:
-        notice(f"{asked}: limits are fractions, so {limit:g} points on {key} would be {limit / 100:g}.")
-    figure = metrics[key]
-    if figure.low > limit:
-        return Check(key, limit, "fail", f"it is at least {figure.low:.4g}")
-    if figure.high <= limit:
-        return Check(key, limit, "pass", f"it is at most {figure.high:.4g}")
-    upper = "no upper bound" if math.isnan(figure.high) else f"{figure.high:.4g}"
-    return Check(
-        key, limit, "inconclusive", figure.note or f"its interval runs from {figure.low:.4g} to {upper}"
-    )
+        raise InputError(f"{option(rule)}: the limit on {key} must be a number from 0, such as 0.1.")
+    is_known = not math.isnan(estimates[key].at_most)
+    if limit > (_top(estimates[key]) if is_known else METRICS[key].at_most):
+        raise _cannot_be_crossed(rule, key, limit)
+
+
+def _cannot_be_crossed(rule: Rule, key: str, limit: float) -> InputError:
+    hint = f" Limits are fractions: for {limit:g} points, as tables show them, write {limit / 100:g}."
+    return InputError(f"{option(rule)}: {key} can never cross {limit:g}.{hint if limit else ''}")

@@ -1,18 +1,20 @@
 """The audit of any classifier, from its labels and predictions."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
+from fairadj_jax.audit.evidence import coverage_of, remarks_of, unseen_groups
 from fairadj_jax.audit.inputs import (
     LABEL_NAMES,
     SCORE_NAMES,
     Record,
     Sensitive,
-    coverage_of,
+    arguments_of,
+    labelled_rows,
     read_output,
     refuse_many_groups,
-    without_unknown_labels,
 )
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
@@ -20,8 +22,8 @@ from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.groups import category_key, read_categories, read_groups
 from fairadj_jax.io.nodes import ID_NAMES, find_nodes, read_node_table
 from fairadj_jax.io.tables import Table, TableSource
-from fairadj_jax.io.tables.table import listing
-from fairadj_jax.io.tables.typed import stacked
+from fairadj_jax.io.tables.table import as_text, listing, stacked
+from fairadj_jax.metrics.gaps import NamedGroups
 from fairadj_jax.metrics.group import confusion_by_group, group_table
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.predictions import prediction_sample
@@ -60,12 +62,12 @@ def audit_predictions(
         usual = (*LABEL_NAMES, *_PREDICTION_NAMES, *(str(n) for n in named if not str(n).isdecimal()))
         table = record.add("predictions", read_output(predictions, "the predictions", usual, reading))
         label, prediction, score = _columns(table, reading, threshold)
-        table = without_unknown_labels(table, label, reading, record)
-        table, groups, group_names, attribute = _groups(table, nodes, sensitive, reading, record)
+        labelled = labelled_rows(table, label, reading, record)
+        table, everyone, users, attribute = _users(table, labelled, nodes, sensitive, reading, record)
+        groups, group_names = _occurring(everyone.codes[users], everyone.names, table)
         (labels, *hard), classes = _classes(table, [label] if threshold is not None else [label, prediction])
         chosen = _positive_class(positive, classes)
-        _notice_rare(groups, group_names, statistics.min_cell, option("unknown_groups"))
-        _notice_rare(labels, classes, statistics.min_cell, option("unknown_labels"))
+        _notice_rare(labels, classes, statistics.min_cell)
         if threshold is not None and (len(classes) > 2 or not np.isfinite(threshold)):
             raise InputError(
                 f"{option('threshold')} needs a finite number, and two classes, not {len(classes)}."
@@ -86,11 +88,20 @@ def audit_predictions(
     named_rows = [
         r | {"group": group_names[int(r["group"])], "class": classes[int(r["class"])]} for r in rows
     ]
+    coverage, objections = coverage_of(groups[:, None] >= 0, groups >= 0, record.exclusions)
+    is_audited = np.bincount(users, minlength=len(everyone.codes)) > 0
+    objections += unseen_groups(everyone, is_audited, statistics.min_cell, "have a prediction and a label")
+    remarks = [*remarks_of(objections, figures), *_parity_remarks(figures)]
+    if (given := np.bincount(guesses)).max() > len(guesses) - statistics.min_cell:
+        remarks.append(
+            f"The model predicts {classes[given.argmax()]!r} for {given.max():,} of {len(guesses):,} "
+            "users. Its gaps are small because it tells nobody apart, which is no evidence of fairness."
+        )
     return Audit(
         kind="predictions",
         metrics={key: figures[key] for key in keys_of("predictions")},
         tables={"groups": named_rows},
-        coverage=coverage_of(groups >= 0, groups >= 0),
+        coverage=coverage,
         settings={
             "sensitive": attribute,
             "label": label,
@@ -101,7 +112,16 @@ def audit_predictions(
         },
         statistics=statistics,
         record=record,
-        remarks=_parity_remarks(figures),
+        remarks=remarks,
+        objections=objections,
+        arguments=arguments_of(
+            reading,
+            predictions=predictions,
+            nodes=nodes,
+            sensitive=sensitive,
+            positive=positive,
+            threshold=threshold,
+        ),
     )
 
 
@@ -118,32 +138,40 @@ def _columns(table: Table, reading: ReadOptions, threshold: float | None) -> tup
     return label, prediction, score or (None if threshold is None else prediction)
 
 
-def _groups(
-    table: Table, nodes: "TableSource | None", sensitive: Sensitive, reading: ReadOptions, record: Record
-) -> tuple[Table, np.ndarray, list[str], str]:
-    """The rows, their positions among the groups that occur, those groups, and the attribute's name."""
-    holder, rows = table, np.arange(len(table))
+def _users(
+    table: Table,
+    labelled: np.ndarray,
+    nodes: "TableSource | None",
+    sensitive: Sensitive,
+    reading: ReadOptions,
+    record: Record,
+) -> tuple[Table, NamedGroups, np.ndarray, str]:
+    """The rows to audit; everyone's groups; each row's position among everyone; and the attribute's name."""
+    holder, rows, table = table, np.flatnonzero(labelled), table.take(labelled)
     if nodes is not None:
         ids = table.require(reading.source, (reading.node_id or "id", *ID_NAMES), option("source"))
-        node_table = record.add("nodes", read_node_table(nodes, sensitive, reading.node_id))
+        node_table = record.add("nodes", read_node_table(nodes, sensitive, reading))
         users = find_nodes(node_table, [(table, ids)], node_id=reading.node_id)
         table, found = users.index.locate(table, [ids], reading.drop_unknown_nodes)
         record.exclusions["unknown_nodes"] = len(rows) - len(table)
         holder, rows = users.table, found[:, 0]
     sensitive = sensitive or holder.require(None, _SENSITIVE_NAMES, option("sensitive"))
     groups = read_groups(holder, sensitive, reading)
-    codes = groups.codes[rows]
-    present = np.unique(codes[codes >= 0])
-    if len(present) < 2:
-        raise InputError(f"{table.name} has users of fewer than two groups, and a gap needs two.")
-    refuse_many_groups(len(present))
     if (key := table.find(None, ID_NAMES)) and (repeats := len(table) - len(table.levels(key)[1])):
         notice(
             f"{table.name}: {repeats:,} row(s) repeat an id in {key!r}. "
             "Each counts as a user, so intervals may be too narrow."
         )
-    codes = np.where(codes >= 0, np.searchsorted(present, codes), codes)
-    return table, codes, [groups.names[group] for group in present], " × ".join(groups.columns)
+    return table, NamedGroups(groups.codes, groups.names), rows, " × ".join(groups.columns)
+
+
+def _occurring(codes: np.ndarray, names: Sequence[str], table: Table) -> tuple[np.ndarray, list[str]]:
+    """The same groups, numbered among those that occur."""
+    present = np.unique(codes[codes >= 0])
+    if len(present) < 2:
+        raise InputError(f"{table.name} has users of fewer than two groups, and a gap needs two.")
+    refuse_many_groups(len(present))
+    return np.where(codes >= 0, np.searchsorted(present, codes), codes), [names[group] for group in present]
 
 
 def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[str]]:
@@ -153,7 +181,7 @@ def _classes(table: Table, columns: list[str]) -> tuple[list[np.ndarray], list[s
         values = table.try_numbers(column)
         is_fraction = np.isfinite(values) & (values != values.round())
         table.refuse(column, is_fraction | np.isin(table.text(column), _GAPS), f"is not a class{remedy}")
-    cells = stacked([table.cells[column] for column in columns])
+    cells = stacked([as_text(table.cells[column]) for column in columns])
     joint = dataclasses.replace(table, cells={"class": cells}, lines=np.tile(table.lines, len(columns)))
     codes, names, _ = read_categories(joint, "class")
     by_column = np.split(codes.astype(np.int64), len(columns))
@@ -184,14 +212,12 @@ def _check_classes(where: str, by_column: list[np.ndarray], names: list[str]) ->
         notice(f"{where}: {listing(strays)} is predicted but is no row's label, and counts as a class.")
 
 
-def _notice_rare(codes: np.ndarray, names: list[str], min_cell: int, remedy: str) -> None:
-    """One stray cell makes a group or a class of its own, and that withholds the gaps."""
+def _notice_rare(codes: np.ndarray, names: list[str], min_cell: int) -> None:
+    """One stray cell makes a class of its own, and that withholds the gaps."""
     counts = np.bincount(codes[codes >= 0], minlength=len(names))
     rare = [name for name, count in zip(names, counts, strict=True) if 0 < count < min_cell]
     if rare and len(names) > 2:
-        notice(
-            f"Fewer than {min_cell} users have {listing(rare)}. To compare the others alone, see {remedy}."
-        )
+        notice(f"Fewer than {min_cell} users have {listing(rare)}. See {option('unknown_labels')}.")
 
 
 def _positive_class(positive: str | int | None, classes: list[str]) -> int:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import json
+import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairadj_jax import __version__
-from fairadj_jax.audit.gate import Gate, judge
+from fairadj_jax.audit.change import Change, change_between, unlike_settings
+from fairadj_jax.audit.gate import COVERAGE, Check, Gate, Rule, judge
 from fairadj_jax.audit.inputs import Record
+from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
 from fairadj_jax.metrics.gaps import CONFIDENCE
 from fairadj_jax.metrics.intervals import Estimate, Statistics
+from fairadj_jax.metrics.table import METRICS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
+_NUMBERS = [field.name for field in dataclasses.fields(Estimate) if isinstance(field.default, float)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +36,10 @@ class Audit:
         tables: Counts and rates by group, as rows.
         coverage: How many rows and nodes have a known group.
         remarks: What a reader should know that no single figure says.
-        groups_left_out: For lists, the groups of which nobody is recommended.
+        groups_left_out: For lists, the groups of which nobody is recommended, but for tiny unlucky ones.
         never_recommended: For lists, the ids of the candidates that are in none.
+        objections: Why no gate can pass, whatever its limits.
+        arguments: How to read the same nodes and columns again, for the command that the page suggests.
     """
 
     kind: str
@@ -45,10 +52,43 @@ class Audit:
     remarks: list[str]
     groups_left_out: list[str] = dataclasses.field(default_factory=list)
     never_recommended: list[str] = dataclasses.field(default_factory=list)
+    objections: list[Check] = dataclasses.field(default_factory=list)
+    arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
 
-    def gate(self, fail_above: Mapping[str, float]) -> Gate:
-        """A figure passes if its whole interval is within its limit, and fails if all of it is above."""
-        return judge(self.metrics, fail_above, self.groups_left_out)
+    def gate(
+        self,
+        fail_above: Mapping[str, float] | None = None,
+        *,
+        fail_below: Mapping[str, float] | None = None,
+        fail_worse: Mapping[str, float] | None = None,
+        before: Audit | None = None,
+    ) -> Gate:
+        """A figure passes if its whole interval is within its limit, and fails if all of it is beyond.
+
+        Args:
+            fail_above: The most that each gap may be.
+            fail_below: The least that each figure may be. `coverage` is the share of rows with known groups.
+            fail_worse: By how much each figure may be worse than in the audit `before`.
+        """
+        if fail_worse and before is None:
+            raise InputError(f"{option('fail_worse')} needs an earlier audit: give it as {option('before')}.")
+        share = self.coverage["share"]
+        estimates = self.metrics | {COVERAGE: Estimate(share, share, share, at_most=1)}
+        limits: dict[Rule, Mapping[str, float]]
+        limits = {"fail_above": fail_above or {}, "fail_below": fail_below or {}, "fail_worse": fail_worse or {}}
+        return judge(limits, estimates, self.compare(before) if before else {}, self.objections)
+
+    def compare(self, before: Audit) -> dict[str, Change]:
+        """How each figure that both audits have has moved since `before`."""
+        if before.kind != self.kind:
+            raise InputError(f"An audit of {before.kind} cannot be compared with one of {self.kind}.")
+        return {
+            key: change_between(
+                key, before.metrics[key], after, unlike_settings(key, before.settings, self.settings)
+            )
+            for key, after in self.metrics.items()
+            if key in before.metrics
+        }
 
     def to_frame(self, table: str | None = None) -> pd.DataFrame:
         """The metrics, one to a row, or one of `tables`."""
@@ -59,21 +99,53 @@ class Audit:
         return pd.DataFrame(map(dataclasses.asdict, self.metrics.values()), index=list(self.metrics))
 
     def to_json(self, gate: Gate | None = None, before: Audit | None = None) -> str:
-        """What `fairadj audit --json` prints."""
+        """What the command prints as JSON, and `load` reads."""
         document = {"format_version": FORMAT_VERSION, "version": __version__, **self._plain()}
         if gate is not None:
             document["gate"] = dataclasses.asdict(gate)
         if before is not None:
             document["before"] = before._plain()
+            document["change"] = {key: dataclasses.asdict(each) for key, each in self.compare(before).items()}
         return files.to_json(document)
 
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Audit:
+        """An audit from its saved JSON, to compare a later one with."""
+        try:
+            saved = json.loads(files.expanded(path).read_bytes())
+            if saved["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer fairadj-jax. Upgrade to open it.")
+            settings = dict(saved["settings"])
+            statistics = Statistics(*(settings.pop(field.name) for field in dataclasses.fields(Statistics)))
+            return cls(
+                saved["kind"],
+                {key: _estimate(fields) for key, fields in saved["metrics"].items() if key in METRICS},
+                {name: [_with_nan(row) for row in rows] for name, rows in saved["tables"].items()},
+                saved["coverage"],
+                {name: value for name, value in settings.items() if name != "confidence"},
+                statistics,
+                Record(saved["inputs"], saved["exclusions"], saved["notices"]),
+                saved["remarks"],
+                saved.get("groups_left_out", []),
+                saved.get("never_recommended", []),
+                [Check(**fields) for fields in saved.get("objections", ())],
+            )
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise InputError(f"{path} is not the saved JSON of an audit.") from None
+
     def write_html(
-        self, path: str | os.PathLike[str], gate: Gate | None = None, before: Audit | None = None
+        self,
+        path: str | os.PathLike[str],
+        gate: Gate | None = None,
+        before: Audit | None = None,
+        name: str | None = None,
     ) -> None:
-        """Write a self-contained page. With `before`, an audit of the same kind, it compares the two."""
+        """Write a self-contained page about the system `name`. With the audit `before`, it compares the two."""
         from fairadj_jax.report.audit_page import write_audit_page
 
-        write_audit_page(Path(path), self, gate, before)
+        write_audit_page(files.expanded(path), self, gate, before, name)
 
     def __repr__(self) -> str:
         from fairadj_jax.report.audit_wording import findings, summary
@@ -83,9 +155,10 @@ class Audit:
     def _plain(self) -> dict[str, Any]:
         plain = {
             "kind": self.kind,
-            "metrics": {key: dataclasses.asdict(figure) for key, figure in self.metrics.items()},
-            "beyond_chance": [key for key, figure in self.metrics.items() if figure.beyond_chance],
+            "metrics": {key: dataclasses.asdict(found) for key, found in self.metrics.items()},
+            "beyond_chance": [key for key, found in self.metrics.items() if found.beyond_chance],
             "remarks": self.remarks,
+            "objections": [dataclasses.asdict(check) for check in self.objections],
             "tables": self.tables,
             "coverage": self.coverage,
             "settings": self.settings | dataclasses.asdict(self.statistics) | {"confidence": CONFIDENCE},
@@ -94,3 +167,12 @@ class Audit:
         if self.kind == "lists":
             plain |= {"groups_left_out": self.groups_left_out, "never_recommended": self.never_recommended}
         return plain
+
+
+def _estimate(fields: Mapping[str, Any]) -> Estimate:
+    numbers = {name: float(value) for name, value in _with_nan(fields).items() if name in _NUMBERS}
+    return Estimate(**{**fields, **numbers, "set_aside": tuple(fields.get("set_aside", ()))})
+
+
+def _with_nan(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: math.nan if value is None else value for name, value in fields.items()}

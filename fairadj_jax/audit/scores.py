@@ -4,32 +4,30 @@ import dataclasses
 
 import numpy as np
 
+from fairadj_jax.audit.evidence import remarks_of, unseen_groups
 from fairadj_jax.audit.inputs import (
     LABEL_NAMES,
-    SCORE_NAMES,
+    PAIR_SCORE_NAMES,
     Columns,
     NodeSource,
-    Population,
     Record,
     Sensitive,
+    arguments_of,
     fractional_column,
-    match_pairs,
+    labelled_rows,
     read_output,
-    without_unknown_labels,
 )
+from fairadj_jax.audit.population import Items, Population, match_pairs
 from fairadj_jax.audit.result import Audit
 from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import pair_keys, pair_kinds
 from fairadj_jax.errors import InputError, keeping_notices, notice, option
 from fairadj_jax.io.tables import Table, TableSource
-from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.dyadic import link_metrics
-from fairadj_jax.metrics.gaps import NamedGroups
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS, Estimate, Statistics, estimate
 from fairadj_jax.metrics.pairs import PairTotals
 from fairadj_jax.metrics.table import METRICS, keys_of
 
-_SCORE_NAMES = (*SCORE_NAMES, "prediction", "pred", "y_pred")
 _LABEL_NAMES = (*LABEL_NAMES, "is_link", "is_edge", "edge_label")
 
 
@@ -43,6 +41,10 @@ class Scored:
     pairs: np.ndarray
     scores: np.ndarray
     labels: np.ndarray | None
+    directed: bool
+
+    def keys(self) -> np.ndarray:
+        return pair_keys(self.pairs, len(self.population.groups), self.directed)
 
 
 def audit_scores(
@@ -51,6 +53,11 @@ def audit_scores(
     sensitive: Sensitive = None,
     *,
     threshold: float | None = None,
+    directed: bool = False,
+    items: "TableSource | None" = None,
+    item_sensitive: Sensitive = None,
+    interactions: "TableSource | None" = None,
+    item_reading: ReadOptions = DEFAULT_READING,
     reading: ReadOptions = DEFAULT_READING,
     statistics: Statistics = DEFAULT_STATISTICS,
 ) -> Audit:
@@ -60,63 +67,86 @@ def audit_scores(
         scores: A data frame or file with `source`, `target`, `score` and, if known, `label`.
         nodes: A node table with the `sensitive` column, a `Graph`, or a run folder.
         threshold: The score from which a pair is predicted: 0.5 for scores in [0, 1], else their median.
+        directed: A pair runs from its source to its target, and senders and receivers get gaps of their own.
+        items, item_sensitive, interactions, item_reading: As in `audit_lists`.
     """
+    catalogue = Items.given(items, item_sensitive, interactions, item_reading)
+    reading = dataclasses.replace(reading, directed=directed or reading.directed)
     with keeping_notices() as notices:
         record = Record(notices=notices)
-        scored = read_scored(scores, nodes, sensitive, reading, record)
+        scored = read_scored(scores, nodes, sensitive, reading, record, catalogue)
         rows = counted_rows(scored, record)
         pairs, values, population = scored.pairs[rows], scored.scores[rows], scored.population
         labels = np.zeros(len(rows), bool) if scored.labels is None else scored.labels[rows]
-        threshold = _settled_threshold(threshold, values)
+        chosen, threshold = threshold, _settled_threshold(threshold, values)
 
+    population, min_cell = population.before(pairs[labels]), statistics.min_cell
+    item_groups = None if population.items is None else population.targets
     totals = PairTotals(
-        pairs,
-        labels,
-        values,
-        threshold,
-        NamedGroups(population.groups, population.group_names),
-        min_cell=statistics.min_cell,
+        pairs, labels, values, threshold, population.users, item_groups, scored.directed, min_cell
     )
     exact = link_metrics(labels, values, *pair_kinds(population.groups, pairs))
-    figures, table = estimate(totals.sample(), statistics, exact), totals.table()
+    found, table = estimate(totals.sample(), statistics, exact), totals.table()
     if scored.labels is None:
-        figures |= {key: Estimate(note="needs labels") for key in figures if METRICS[key].needs_truth}
+        found |= {key: Estimate(note="needs labels") for key in found if METRICS[key].needs_truth}
         table = [{key: row[key] for key in ("part", "pairs", "mean_score", "positive_rate")} for row in table]
-    unscored = np.setdiff1d(np.arange(len(population.group_names)), population.groups[pairs])
-    absent = listing([population.group_names[group] for group in unscored])
+
+    coverage, objections = population.coverage(pairs, record)
+    is_scored = np.bincount(pairs.ravel(), minlength=len(population.groups)) > 0
+    for groups in filter(None, (population.users, item_groups)):
+        objections += unseen_groups(groups, is_scored, min_cell, "are in a scored pair")
     return Audit(
         kind="scores",
-        metrics={key: figures[key] for key in keys_of("pairs", "threshold") if key in figures},
-        tables={"pairs": table},
-        coverage=population.coverage(pairs),
+        metrics={key: found[key] for key in keys_of("pairs", "threshold") if key in found},
+        tables={"pairs": table} if table else {},
+        coverage=coverage,
         settings={
             "sensitive": population.sensitive,
             "score": scored.columns.score,
             "label": scored.columns.label,
             "threshold": threshold,
+            "directed": scored.directed,
+            "item_sensitive": population.item_sensitive,
         },
         statistics=statistics,
         record=record,
-        remarks=[f"No scored pair has a node of {absent}, so no gap speaks for them."] if absent else [],
+        remarks=[*remarks_of(objections, found), *_threshold_remarks(values, threshold, min_cell)],
+        objections=objections,
+        arguments=arguments_of(
+            reading,
+            scores=scores,
+            threshold=chosen,
+            nodes=nodes,
+            sensitive=sensitive,
+            **(catalogue.arguments() if catalogue else {}),
+        ),
     )
 
 
 def read_scored(
-    source: TableSource, nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record
+    source: TableSource,
+    nodes: NodeSource,
+    sensitive: Sensitive,
+    reading: ReadOptions,
+    record: Record,
+    items: Items | None = None,
 ) -> Scored:
-    table = record.add("scores", read_output(source, "the scores", (*_SCORE_NAMES, *_LABEL_NAMES), reading))
+    table = record.add(
+        "scores", read_output(source, "the scores", (*PAIR_SCORE_NAMES, *_LABEL_NAMES), reading)
+    )
     score, label = _value_columns(table, reading)
     if label is not None and reading.unknown_labels:
-        table = without_unknown_labels(table, label, reading, record)
-    found, population = match_pairs(table, (score, label), nodes, sensitive, reading, record)
+        table = table.take(labelled_rows(table, label, reading, record))
+    found, population = match_pairs(table, (score, label), nodes, sensitive, reading, record, items)
     labels = None if label is None else found.table.labels(label)
     columns = Columns(*found.end_columns, score=score, label=label)
-    return Scored(found.table, columns, population, found.pairs, found.table.numbers(score), labels)
+    directed = bool(reading.directed or population.directed)
+    return Scored(found.table, columns, population, found.pairs, found.table.numbers(score), labels, directed)
 
 
 def distinct_rows(scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that count, in an order of their own; and masks of the self-pairs and repeats that do not."""
-    keys = pair_keys(scored.pairs, len(scored.population.groups))
+    keys = scored.keys()
     columns = [scored.scores, keys] if scored.labels is None else [scored.labels, scored.scores, keys]
     order = np.lexsort(columns)
     is_self = (scored.pairs[:, 0] == scored.pairs[:, 1])[order]
@@ -131,7 +161,7 @@ def counted_rows(scored: Scored, record: Record) -> np.ndarray:
     rows, is_self, repeats = distinct_rows(scored)
     record.leave_out(scored.table, is_self, "self_pairs", "pair a node with itself")
     record.leave_out(scored.table, repeats, "repeats", "repeat a pair and its score")
-    if rivals := np.count_nonzero(np.diff(pair_keys(scored.pairs[rows], len(scored.population.groups))) == 0):
+    if rivals := np.count_nonzero(np.diff(scored.keys()[rows]) == 0):
         notice(
             f"{scored.table.name}: {rivals:,} row(s) give a pair a second score or label. Each row counts."
         )
@@ -141,7 +171,7 @@ def counted_rows(scored: Scored, record: Record) -> np.ndarray:
 def _value_columns(table: Table, reading: ReadOptions) -> tuple[str, str | None]:
     label = table.find(reading.label, _LABEL_NAMES, option("label"))
     guess = None if table.has_header or reading.score is not None else fractional_column(table, [label])
-    score = guess or table.require(reading.score, _SCORE_NAMES, option("score"))
+    score = guess or table.require(reading.score, PAIR_SCORE_NAMES, option("score"))
     if score == label:
         raise InputError(f"{table.name}: the column {score!r} cannot hold both the scores and the labels.")
     binary = [
@@ -165,6 +195,19 @@ def _is_binary(table: Table, column: str) -> bool:
         return len(table.levels(column)[1]) <= 6 and 0 < table.labels(column).mean() < 1
     except InputError:
         return False
+
+
+def _threshold_remarks(scores: np.ndarray, threshold: float, min_cell: int) -> list[str]:
+    above = np.count_nonzero(scores >= threshold)
+    if min(above, len(scores) - above) >= min_cell:
+        return []
+    if scores.min() == scores.max():
+        return ["Every pair has the same score. Such a model predicts nothing, and its gaps mean nothing."]
+    useful = max(np.median(scores), scores[scores > scores.min()].min())
+    return [
+        f"{above:,} of {len(scores):,} scores reach the threshold of {threshold:g}, so the gaps at it "
+        f"are no evidence. Give the one in use, or try {option('threshold')}={useful:.6g}."
+    ]
 
 
 def _settled_threshold(threshold: float | None, scores: np.ndarray) -> float:

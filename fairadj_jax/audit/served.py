@@ -6,24 +6,25 @@ import numpy as np
 
 from fairadj_jax.audit.inputs import (
     LABEL_NAMES,
+    PAIR_SCORE_NAMES,
+    RANK_NAMES,
     SCORE_NAMES,
     Columns,
     NodeSource,
-    Population,
     Record,
     Sensitive,
     fractional_column,
-    match_pairs,
     read_output,
 )
+from fairadj_jax.audit.population import Items, Population, for_another_table, match_pairs
 from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.errors import InputError, notice, option
+from fairadj_jax.io.ends import ITEM_NAMES
 from fairadj_jax.io.ids import NOT_FOUND
-from fairadj_jax.io.nodes import ID_NAMES, PAIR_NAMES, read_pairs
+from fairadj_jax.io.lists import LIST_NAMES, long_lists
+from fairadj_jax.io.nodes import ID_NAMES
 from fairadj_jax.io.tables import Table, TableSource, read_table
 from fairadj_jax.metrics.ranking import occurrence
-
-_RANK_NAMES = ("rank", "position", "ranking", "slot", "pos", "rnk")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,11 +40,26 @@ class Served:
 
 
 def read_served(
-    source: TableSource, nodes: NodeSource, sensitive: Sensitive, reading: ReadOptions, record: Record
+    source: TableSource,
+    nodes: NodeSource,
+    sensitive: Sensitive,
+    reading: ReadOptions,
+    record: Record,
+    items: Items | None = None,
 ) -> Served:
-    table = record.add("lists", read_output(source, "the lists", (*_RANK_NAMES, *SCORE_NAMES), reading))
+    table = record.add(
+        "lists", read_output(source, "the lists", (*RANK_NAMES, *SCORE_NAMES, *LIST_NAMES), reading)
+    )
+    if (long := long_lists(table, reading)) is not table:
+        table, reading = (
+            long,
+            dataclasses.replace(reading, source="source", target="target", rank=None, score=None),
+        )
     rank, score = _order_columns(table, reading)
-    found, population = match_pairs(table, (rank, score), nodes, sensitive, reading, record)
+    if score and (masked := table.try_numbers(score) == -np.inf).any():
+        record.leave_out(table, masked, "masked", "have a score of -inf")
+        table = table.take(~masked)
+    found, population = match_pairs(table, (rank, score), nodes, sensitive, reading, record, items)
     table, pairs = found.table, found.pairs
     sources, targets = pairs.T
     # With a rank the scores only break ties, so a gap among them does no harm.
@@ -60,6 +76,10 @@ def read_served(
     is_self = (sources == targets)[order]
     repeats = occurrence(sources[order].astype(np.int64) * len(population.groups) + targets[order]) > 0
     record.leave_out(table, is_self, "self_pairs", "recommend a node to itself")
+    if is_self.any():
+        notice(
+            f"If the targets are items, whose ids are not the users', give their table as {option('items')}."
+        )
     record.leave_out(table, repeats & ~is_self, "repeats", "repeat a target of the same list")
     rows = order[~(is_self | repeats)]
     tied = 0 if rank is None else np.sum((np.diff(sources[rows]) == 0) & (np.diff(keys[-1][rows]) == 0))
@@ -73,8 +93,11 @@ def read_served(
 
 
 def _order_columns(table: Table, reading: ReadOptions) -> tuple[str | None, str | None]:
-    rank = table.find(reading.rank, _RANK_NAMES, option("rank"))
-    score = table.find(reading.score, SCORE_NAMES, option("score"))
+    rank = table.find(reading.rank, RANK_NAMES, option("rank"))
+    # `prediction` may as well name the target, so it is a score only if it holds fractions.
+    score = table.find(reading.score, (*SCORE_NAMES, "similarity"), option("score"))
+    other = table.find(None, PAIR_SCORE_NAMES)
+    score = score or (other if other and np.nansum(table.try_numbers(other) % 1) else None)
     if table.has_header or len(table.columns) < 3 or rank or score:
         return rank, score
     score = fractional_column(table, ())
@@ -101,16 +124,15 @@ def read_links(
     source: TableSource, population: Population, directed: bool, reading: ReadOptions, record: Record
 ) -> np.ndarray:
     """[L, 2] directed true links. A table with labels gives those of its rows that are true."""
-    table = record.add("links", read_table(source, expect=(*PAIR_NAMES, *LABEL_NAMES), name="the links"))
-    if label := table.find(reading.label, LABEL_NAMES, option("label")):
+    table = record.add("links", read_output(source, "the links", LABEL_NAMES, reading))
+    label = table.find(reading.label, LABEL_NAMES, option("label"))
+    if label and (reading.label or not table.missing(label).all()):  # Gephi writes an empty Label column.
         table = table.take(table.labels(label))
         if not len(table):
             raise InputError(f"{table.name} has no true link in its column {label!r}.")
-    if not (table.has_header and {reading.source, reading.target} <= table.cells.keys()):
-        reading = dataclasses.replace(reading, source=None, target=None)  # They name the lists' columns.
-    links = read_pairs(table, population.nodes, reading).pairs
+    links = population.locate(table, for_another_table(reading, table), [label]).pairs
     links = links[links[:, 0] != links[:, 1]]
-    return links if directed else np.concatenate([links, links[:, ::-1]])
+    return links if directed or population.directed else np.concatenate([links, links[:, ::-1]])
 
 
 def read_candidates(
@@ -118,12 +140,12 @@ def read_candidates(
 ) -> np.ndarray:
     """[N] mask of the nodes in a table of ids, or of all nodes without one."""
     if source is None:
-        return np.ones(len(population.groups), bool)
-    index = population.nodes.index
-    names = (population.nodes.id_column or "id", *ID_NAMES, "candidate", "target")
-    table = read_table(source, expect=names, name="the candidates")
+        return population.offered
+    nodes = population.items or population.nodes
+    index, names = nodes.index, (nodes.id_column or "id", *ITEM_NAMES, *ID_NAMES, "candidate", "target")
+    table = read_table(source, expect=names, name="the candidates", encoding=reading.encoding)
     column = table.columns[0] if len(table.columns) == 1 else table.require(None, names)
     if table.has_header and table.unit == "line" and index.positions([column])[0] != NOT_FOUND:
         table, column = table.with_header(False), str(table.columns.index(column))
     _, found = index.locate(record.add("candidates", table), [column], reading.drop_unknown_nodes)
-    return np.bincount(found[:, 0], minlength=len(population.groups)) > 0
+    return np.bincount(found[:, 0] + (population.num_users or 0), minlength=len(population.groups)) > 0

@@ -1,38 +1,50 @@
 """Measure the bias in any model's scores, lists or predictions.
 
   fairadj audit --scores=scores.csv --nodes=nodes.csv --sensitive=gender --html=audit.html
-  fairadj audit --lists=top.csv --run=runs/cora --fail-above=exposure_gap=0.2
+  fairadj audit --lists=top.csv --run=DIR --links=later.csv --fail-above=hit_gap=0.2 --fail-below=ndcg=0.2
+  fairadj audit --lists=top.csv --nodes=users.csv --sensitive=gender --items=films.csv --item-sensitive=maker
   fairadj audit --predictions=guesses.csv --label=y --prediction=guess --sensitive=age --json
 
-Give the same input flag twice to compare before with after. Exit status 3: a limit is not shown to hold.
+To compare before with after, give the input flag twice (and --nodes or --links twice, if they changed), or
+give the --json of an earlier audit as --before. Exit status 3: a limit is not shown to hold.
 """
 
-from absl.flags import (
-    DEFINE_float,
-    DEFINE_integer,
-    DEFINE_list,
-    DEFINE_multi_string,
-    DEFINE_string,
-    FlagValues,
-)
+from absl.flags import DEFINE_float, DEFINE_integer, DEFINE_multi_string, DEFINE_string, FlagValues
 
 from fairadj_jax.audit import Audit, Statistics, audit_lists, audit_predictions, audit_scores
 from fairadj_jax.audit.gate import Gate
 from fairadj_jax.cli.flags import assignment, refuse_arguments
-from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle, refuse_overwriting
-from fairadj_jax.cli.terminal import print_table
+from fairadj_jax.cli.reading import (
+    ITEM_FLAGS,
+    choose_stage,
+    define_list,
+    define_name,
+    define_reading,
+    files_named,
+    items_from,
+    nodes_from,
+    reading_from,
+    refuse_idle,
+)
+from fairadj_jax.cli.terminal import print_table, printable
 from fairadj_jax.errors import InputError
 from fairadj_jax.report import audit_wording as wording
+from fairadj_jax.runs.guard import refuse_overwriting
 
 _OPTIONS = {
-    "scores": ("threshold",),
+    "scores": ("threshold", "directed"),
     "lists": ("k", "links", "directed", "candidates", "target_mix"),
     "predictions": ("positive", "threshold"),
 }
 _IDLE_FLAGS = {
-    "scores": (*_OPTIONS["lists"], "rank", "prediction", "positive"),
+    "scores": ("k", "links", "candidates", "target_mix", "rank", "prediction", "positive"),
     "lists": ("threshold", "prediction", "positive", "unknown_labels"),
-    "predictions": (*_OPTIONS["lists"], "rank", "run", "target"),
+    "predictions": (*_OPTIONS["lists"], *ITEM_FLAGS, "rank", "run", "target"),
+}
+_RULES = {
+    "fail_above": "KEY=VALUE: exit 0 only if all of KEY's interval is at most VALUE, a fraction.",
+    "fail_below": "KEY=VALUE: the same for at least VALUE. KEY may also be coverage.",
+    "fail_worse": "KEY=VALUE: the same for a figure that may be worse than before by at most VALUE.",
 }
 
 
@@ -41,39 +53,45 @@ def define(flags: FlagValues) -> None:
     DEFINE_multi_string("lists", [], "Per-user lists: source, target, and rank or score.", flags)
     DEFINE_multi_string("predictions", [], "A classifier's labels and predictions.", flags)
     define_reading(flags)
-    DEFINE_string("prediction", None, "The column of the predicted classes.", flags)
+    define_name(flags, "prediction", "The column of the predicted classes.")
     DEFINE_string("positive", None, "Which of two classes is the positive one.", flags)
-    DEFINE_list("unknown_labels", [], "Codes that mean an unknown label.", flags)
+    define_list(flags, "unknown_labels", "Codes that mean an unknown label.")
     DEFINE_float("threshold", None, "The score from which a row is predicted true.", flag_values=flags)
     DEFINE_integer("k", None, "Look only at the top k of each list.", flag_values=flags)
-    DEFINE_string("candidates", None, "The ids that could be recommended, if not all.", flags)
+    define_name(flags, "candidates", "The ids that could be recommended, if not all.")
     DEFINE_string("target_mix", "candidates", "For NDKL: candidates, equal, graph or F=0.5,M=0.5.", flags)
     for name, meaning in {
-        "min_cell": "Withhold a figure that rests on fewer rows.",
-        "draws": "The number of resamples, and of shuffles.",
+        "min_cell": "Set aside a smaller group, and withhold a figure that rests on fewer rows.",
+        "draws": "The number of resamples, and of shuffles, from 100 to 20,000.",
         "seed": "The seed of those draws.",
     }.items():
         DEFINE_integer(name, getattr(Statistics, name), meaning, flag_values=flags)
-    DEFINE_multi_string("fail_above", [], "KEY=VALUE: exit 0 only if KEY's interval is within VALUE.", flags)
+    DEFINE_multi_string("before", [], "The saved --json of an earlier audit, to compare with.", flags)
+    for rule, meaning in _RULES.items():
+        DEFINE_multi_string(rule, [], meaning, flags)
     DEFINE_string("html", None, "Write the audit as a page.", flags)
+    DEFINE_string("name", None, "What that page calls the system; by default, its file's name.", flags)
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
     kinds = [kind for kind in _IDLE_FLAGS if flags[kind].value]
-    if len(kinds) != 1 or len(paths := getattr(flags, kinds[0])) > 2:
+    if len(kinds) != 1 or len(paths := getattr(flags, kinds[0])) + len(flags.before) > 2:
         raise InputError(
-            "Give one of --scores, --lists and --predictions: once, or twice for before and after."
+            "Give one of --scores, --lists and --predictions: once, once with --before, or twice."
         )
     refuse_idle(flags, _IDLE_FLAGS[kinds[0]], kinds[0])
-    refuse_overwriting([flags.html], [*paths, flags.nodes, flags.links, flags.candidates])
-    limits = _limits(flags.fail_above)
+    refuse_overwriting([flags.html], [*paths, *flags.before, *files_named(flags)])
+    limits = {rule: _limits(flags, rule) for rule in _RULES}
 
-    *earlier, audit = (_audit(kinds[0], path, flags) for path in paths)
-    before = earlier[0] if earlier else None
-    gate = audit.gate(limits) if limits else None
+    stages = [Audit.load(path) for path in flags.before]
+    for stage, path in enumerate(paths):
+        choose_stage(flags, stage, len(paths))
+        stages.append(_audit(kinds[0], path, flags))
+    audit, before = stages[-1], stages[0] if len(stages) > 1 else None
+    gate = audit.gate(**limits, before=before) if any(limits.values()) else None
     if flags.html:
-        audit.write_html(flags.html, gate, before)
+        audit.write_html(flags.html, gate, before, flags.name)
     if flags.json:
         print(audit.to_json(gate, before), end="")
     else:
@@ -81,40 +99,41 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     return 0 if gate is None or gate else 3
 
 
-def _limits(texts: list[str]) -> dict[str, float]:
+def _limits(flags: FlagValues, rule: str) -> dict[str, float]:
+    """Of two limits on one key, the stricter."""
+    flag, stricter = f"--{rule.replace('_', '-')}", max if rule == "fail_below" else min
     limits: dict[str, float] = {}
-    for key, value in (assignment(part, "--fail-above") for text in texts for part in text.split(",")):
+    for key, value in (assignment(part, flag) for text in getattr(flags, rule) for part in text.split(",")):
         try:
-            limits[key.strip()] = min(float(value), limits.get(key.strip(), float(value)))
+            limits[key.strip()] = stricter(float(value), limits.get(key.strip(), float(value)))
         except ValueError:
-            raise InputError(f"--fail-above takes a fraction, as in {key}=0.1, not {value!r}.") from None
+            raise InputError(f"{flag} takes a fraction, as in {key}=0.1, not {value!r}.") from None
     return limits
 
 
 def _audit(kind: str, path: str, flags: FlagValues) -> Audit:
     options = {name: getattr(flags, name) for name in _OPTIONS[kind]}
-    options |= {
-        "reading": reading_from(flags),
-        "statistics": Statistics(flags.min_cell, flags.draws, flags.seed),
-    }
+    options["reading"] = reading_from(flags)
+    options["statistics"] = Statistics(flags.min_cell, flags.draws, flags.seed)
     if kind == "predictions":
         return audit_predictions(path, flags.sensitive, nodes=flags.nodes, **options)
     audit = audit_scores if kind == "scores" else audit_lists
-    return audit(path, nodes_from(flags), flags.sensitive, **options)
+    return audit(path, nodes_from(flags), flags.sensitive, **options, **items_from(flags))
 
 
 def _print(audit: Audit, gate: Gate | None, before: Audit | None) -> None:
     header, rows = wording.metric_table(audit, before)
-    print_table(
-        ["metric", *header, ""],
-        [[key, *row, wording.verdict(audit.metrics[key])] for key, row in rows.items()],
-    )
+    print_table(["metric", *header], [[key, *row] for key, row in rows.items()])
     for name in audit.tables:
         print()
         print_table(*wording.detail_table(audit, name))
+        if omission := wording.omission(audit, name):
+            print(omission)
     lines = ["", f"{wording.scale_note(audit)} {wording.coverage(audit)}", wording.summary(audit)]
     lines += [f"- {line}" for line in (*wording.findings(audit), *audit.remarks)]
+    if before is not None:
+        lines += ["", "Since before:", *(f"- {line}" for line in wording.changes(audit, before))]
     if gate is not None:
         lines += ["", f"Gate: {gate.outcome}"]
-        lines += [f"- {check.outcome.capitalize()}. {wording.check(audit, check)}" for check in gate.checks]
-    print("\n".join(lines))
+        lines += [f"- {c.outcome.capitalize()}. {wording.check(audit, c, before)}" for c in gate.checks]
+    print("\n".join(map(printable, lines)))

@@ -1,40 +1,109 @@
 """The flags with which `audit` and `repair` find the groups and the columns."""
 
 import dataclasses
-import os
 from collections.abc import Iterable
-from pathlib import Path
+from typing import Any
 
-from absl.flags import DEFINE_bool, DEFINE_list, DEFINE_string, FlagValues
+from absl.flags import ArgumentParser, DEFINE_bool, DEFINE_flag, Flag, FlagValues, ListParser
 
-from fairadj_jax.audit import ReadOptions
+from fairadj_jax.audit.population import ITEM_OPTIONS
+from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.errors import InputError
+from fairadj_jax.runs.folder import RunFolder
+
+ITEM_FLAGS = ("items", "item_sensitive", "interactions", *ITEM_OPTIONS.values())
+
+
+class _NameFlag(Flag[Any]):
+    """Names a file or a column, and remembers each that it was given, so that none is silently dropped."""
+
+    def __init__(self, name: str, meaning: str) -> None:
+        super().__init__(ArgumentParser(), None, name, None, meaning)
+        self.given: list[str] = []
+
+    def parse(self, argument: Any) -> None:
+        super().parse(argument)
+        self.given.append(self.value)
+
+
+class _ListFlag(Flag[Any]):
+    """A list with commas. Repeating the flag adds to it."""
+
+    def __init__(self, name: str, meaning: str) -> None:
+        super().__init__(ListParser(), None, name, None, meaning)
+
+    def parse(self, argument: Any) -> None:
+        earlier = self.value or []
+        super().parse(argument)
+        self.value = earlier + [item for item in self.value if item not in earlier]
+
+
+def define_name(flags: FlagValues, name: str, meaning: str) -> None:
+    DEFINE_flag(_NameFlag(name, meaning), flags)
+
+
+def define_list(flags: FlagValues, name: str, meaning: str) -> None:
+    DEFINE_flag(_ListFlag(name, meaning), flags)
 
 
 def define_reading(flags: FlagValues) -> None:
-    DEFINE_string("nodes", None, "The node table.", flags)
-    DEFINE_list("sensitive", None, "The column of the groups; several are crossed.", flags)
-    DEFINE_string("run", None, "A run folder, whose groups replace --nodes and --sensitive.", flags)
-    DEFINE_string("links", None, "The true links, for the recall of lists.", flags)
-    DEFINE_bool("directed", False, "A true link holds from its source to its target only.", flags)
+    define_name(flags, "nodes", "The node table; with --items, that of the users.")
+    define_list(flags, "sensitive", "The column of the groups; several are crossed.")
+    define_name(flags, "run", "A run folder, whose groups replace --nodes and --sensitive.")
+    define_name(flags, "links", "The true links, for the quality of lists.")
+    DEFINE_bool("directed", False, "A link runs from its source to its target only.", flags)
+    define_name(flags, "items", "The table of the targets, if they are items with ids of their own.")
+    define_list(flags, "item_sensitive", "Its column of groups. Without one, the items are head and tail.")
+    define_name(flags, "interactions", "Past user-item pairs, which say what the head is; else --links does.")
     for name, holds in {
         "source": "each pair's first node, or each list's user",
         "target": "each pair's second node, or the node recommended",
         "score": "the scores",
         "label": "the true labels",
         "rank": "the ranks, lowest first",
-        "node_id": "the ids in the node table",
+        "node_id": "the ids in the node table; or rows_from_0, or rows_from_1",
+        "item_id": "the ids in the items' table",
     }.items():
-        DEFINE_string(name, None, f"The column of {holds}.", flags)
-    DEFINE_list("bins", [], "Cut points for a numeric sensitive column.", flags)
-    DEFINE_list("unknown_groups", [], "Codes that mean an unknown group.", flags)
+        define_name(flags, name, f"The column of {holds}.")
+    for prefix, whose in (("", "sensitive column"), ("item_", "column of the items' groups")):
+        define_list(flags, f"{prefix}bins", f"Cut points for a numeric {whose}.")
+        define_list(flags, f"{prefix}unknown_groups", f"Codes that mean unknown in the {whose}.")
     DEFINE_bool("drop_unknown_nodes", False, "Leave out rows that name a node not in --nodes.", flags)
+    define_name(flags, "encoding", "The files' encoding, if not UTF-8, UTF-16 or Windows-1252.")
     DEFINE_bool("json", False, "Print JSON, with unrounded fractions.", flags)
+
+
+def choose_stage(flags: FlagValues, stage: int = 0, num_stages: int = 1) -> None:
+    """Of before and after, each takes its own file or column from a flag that was given for both."""
+    for name in flags:
+        if isinstance(flag := flags[name], _NameFlag) and len(set(flag.given)) > 1:
+            if len(flag.given) != num_stages:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is given {len(flag.given)} times for {num_stages} input(s). "
+                    "Give it once, or once for each."
+                )
+            flag.value = flag.given[stage]
+
+
+def files_named(flags: FlagValues) -> list[str]:
+    """Every file and run folder that these flags name."""
+    named = (
+        flags[name]
+        for name in ("nodes", "run", "links", "items", "interactions", "candidates")
+        if name in flags
+    )
+    return [path for flag in named if isinstance(flag, _NameFlag) for path in flag.given]
 
 
 def reading_from(flags: FlagValues) -> ReadOptions:
     names = [field.name for field in dataclasses.fields(ReadOptions)]
-    return ReadOptions(**{name: getattr(flags, name) for name in names if name in flags})
+    return ReadOptions(**{name: flags[name].value for name in names if name in flags and flags[name].value})
+
+
+def items_from(flags: FlagValues) -> dict[str, Any]:
+    """The arguments about items that the audits and the repair of lists take."""
+    options = {name: flags[flag].value for name, flag in ITEM_OPTIONS.items() if flags[flag].value}
+    return {name: flags[name].value for name in ITEM_FLAGS[:3]} | {"item_reading": ReadOptions(**options)}
 
 
 def nodes_from(flags: FlagValues) -> str:
@@ -42,8 +111,8 @@ def nodes_from(flags: FlagValues) -> str:
         raise InputError(
             "Say where the groups are: either --nodes=FILE with --sensitive=COLUMN, or --run=DIR."
         )
-    if flags.run and not Path(flags.run).is_dir():
-        raise InputError(f"--run: {flags.run} is not a folder.")
+    if flags.run and not (RunFolder(flags.run).path / "graph.npz").is_file():
+        raise InputError(f"--run: {flags.run} is not a run folder: it has no graph.npz.")
     return flags.nodes or flags.run
 
 
@@ -52,13 +121,3 @@ def refuse_idle(flags: FlagValues, names: Iterable[str], mode: str) -> None:
     for name in names:
         if flags[name].present:
             raise InputError(f"--{name.replace('_', '-')} has no effect with --{mode}.")
-
-
-def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    read = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in read:
-            raise InputError(
-                f"{path} is one of this command's other files, and would be lost. Write elsewhere."
-            )
-        read.add(os.path.realpath(path))

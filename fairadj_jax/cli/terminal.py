@@ -42,4 +42,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def _literal(text: str) -> Text:
-    return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text))
+    return Text(printable(text))
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

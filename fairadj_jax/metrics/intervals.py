@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairadj_jax.errors import InputError, option
-from fairadj_jax.metrics.gaps import CONFIDENCE, MIN_CELL, Gap, Level, Measures, Shortfall, Z
+from fairadj_jax.metrics.gaps import CONFIDENCE, MIN_CELL, Departure, Gap, Level, Measures, Shortfall, Z
 from fairadj_jax.metrics.resampling import Tallies, Totals, resampled_totals, shuffled_totals, totals_of
 from fairadj_jax.metrics.table import METRICS
 
@@ -59,6 +59,7 @@ class Estimate:
         at_most: The most that it could have been with these scores or decisions, whoever had got them.
         set_aside: The groups that are too small to compare. The gap is that of the others.
         unmeasured: The share of the population that the gap does not speak for.
+        group: Of a gap against a blind choice, the group that is furthest from it.
     """
 
     value: float = np.nan
@@ -74,6 +75,7 @@ class Estimate:
     at_most: float = np.nan
     set_aside: tuple[str, ...] = ()
     unmeasured: float = 0.0
+    group: str | None = None
 
 
 class Sample(NamedTuple):
@@ -159,6 +161,7 @@ def _gap(gap: Gap, resampled: np.ndarray, min_cell: int, exact: float | None) ->
         lowest=lowest,
         note=few if gap.evidence.rows < min_cell else None,
         at_most=gap.ceiling(),
+        group=gap.parts[np.abs(gap.values).argmax()] if isinstance(gap, Departure) else None,
     )
 
 

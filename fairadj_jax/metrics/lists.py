@@ -11,9 +11,9 @@ from fairadj_jax.metrics.gaps import (
     is_measurable,
 )
 from fairadj_jax.metrics.list_totals import ListTotals
-from fairadj_jax.metrics.ranking import attention, occurrence, ratio
+from fairadj_jax.metrics.ranking import attention, occurrence
 
-__all__ = ["attention", "list_metrics", "measurable_groups", "occurrence", "recall_credit", "set_aside"]
+__all__ = ["attention", "list_metrics", "measurable_groups", "occurrence", "set_aside"]
 
 
 def list_metrics(
@@ -54,10 +54,3 @@ def set_aside(groups: np.ndarray, group_names: Sequence[str], members: np.ndarra
     """The names of the groups that have some of the `members`, and too few to measure."""
     sizes = group_sizes(groups, members)
     return [group_names[group] for group in np.flatnonzero((sizes > 0) & ~is_measurable(sizes)).tolist()]
-
-
-def recall_credit(entries: np.ndarray, links: np.ndarray, num_nodes: int) -> np.ndarray:
-    """What each [R, 2] entry adds to the recall of its source's directed `links`; NaN if that has none."""
-    link_keys = np.unique(links @ np.array([num_nodes, 1]))
-    wanted = np.bincount(link_keys // num_nodes, minlength=num_nodes)
-    return ratio(np.isin(entries @ np.array([num_nodes, 1]), link_keys), wanted[entries[:, 0]])

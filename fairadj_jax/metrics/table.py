@@ -18,6 +18,7 @@ class Metric:
         finding: A gap in words. {0} and {1} are its higher and lower kind of pair; {more} and {less}, group.
         needs_truth: It cannot be computed without labels or true links.
         at_most: With scores from 0 to 1 and two classes.
+        relative: It is 1 − a ratio of rates, not their difference.
     """
 
     title: str
@@ -26,6 +27,7 @@ class Metric:
     needs_truth: bool = True
     at_most: float = 1.0
     wanted: Literal["higher", "lower"] | None = "higher"
+    relative: bool = False
     also_in: Family | None = None
 
     @property
@@ -95,19 +97,19 @@ METRICS = {
     "hit_intra": Metric("True links within a group that are listed", "lists"),
     "hit_inter": Metric("True links between groups that are listed", "lists"),
     "hit_gap": Metric("Shortfall in true links listed, within against between groups", "lists",
-        "True links are listed less often for {1} than for {0}"),
+        "True links are listed less often for {1} than for {0}", relative=True),
     "exposure_gap": Metric("Shortfall in exposure of the least shown group", "lists",
-        "A candidate of {less} gets less exposure than one of {more}", needs_truth=False),
+        "A member of {less} is recommended less than a member of {more}", needs_truth=False, relative=True),
     "inter_share": Metric("Share of recommendations that cross groups", "lists",
         needs_truth=False, wanted=None),
     "inter_share_gap": Metric("Gap in crossing groups, against a blind choice", "lists",
         "For users of {group}, {0} cross groups more often than {1}", needs_truth=False),
     "ndcg_gap": Metric("Shortfall in quality for the worst served group", "lists",
-        "Users of {less} get worse lists than users of {more}"),
+        "Users of {less} get worse lists than users of {more}", relative=True),
     "recall_gap": Metric("Gap in true links listed", "lists",
         "Users of {more} are shown more of their true links than users of {less}"),
     "receiver_hit_gap": Metric("Shortfall in true links listed, by the receiver's group", "lists",
-        "True links to {less} are listed less often than those to {more}"),
+        "True links to {less} are listed less often than those to {more}", relative=True),
     "reach": Metric("Share of the candidates that are in some list", "lists", needs_truth=False),
     # No gap: people's own links are seldom mixed at random, so nearly every real list is "beyond chance".
     "ndkl": Metric("Distance from the target mix (NDKL)", "lists",

@@ -110,7 +110,11 @@ def test_mistakes_are_named(changes, message):
         audit(WORKED.assign(**changes))
 
 
-@pytest.mark.parametrize(("column", "option"), [("label", "unknown_labels"), ("age", "unknown_groups")])
-def test_a_stray_cell_gets_a_notice(column, option):
-    found = audit(WORKED.assign(**{column: WORKED[column].astype(str).mask(WORKED.index == 0, "oops")}))
-    assert any("'oops'" in notice and option in notice for notice in found.record.notices)
+def test_a_stray_cell_is_named():
+    stray = {name: WORKED[name].astype(str).mask(WORKED.index == 0, "oops") for name in ("label", "age")}
+    notices = audit(WORKED.assign(label=stray["label"])).record.notices
+    assert any("'oops'" in notice and "unknown_labels" in notice for notice in notices)
+    found = audit(WORKED.assign(age=stray["age"]))
+    assert {found.metrics[key].set_aside for key in ("sp_gap", "eo_gap", "te_gap_min")} == {("oops",)}
+    for key in ("sp_gap", "eo_gap", "te_gap_min"):
+        assert values(found)[key] == pytest.approx(values(audit(WORKED[1:]))[key])

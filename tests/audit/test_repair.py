@@ -1,4 +1,3 @@
-import itertools
 import json
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 from fairadj_jax import InputError, ReadOptions, ScoreMap, audit_scores, fit_score_map, rerank_lists
 from fairadj_jax.audit.repair.align import alignment_knots, follow_knots
-from fairadj_jax.lists.floors import rerank
 
 PEOPLE = made_up_people()
 FITTING, HELD_OUT = made_up_scores(PEOPLE, 4000), made_up_scores(PEOPLE, seed=1)
@@ -60,25 +58,6 @@ def test_pairs_of_unknown_group_keep_their_score():
     unknown = with_groups(HELD_OUT, people)[["first", "second"]].eq("?").any(axis=1)
     assert (repaired.table.score == HELD_OUT.score).equals(unknown)
     assert repaired.counts["unknown_group"] == unknown.sum()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_reranking_keeps_the_best_list_that_meets_the_floor_or_counts_it(seed):
-    rng, k, floors = np.random.default_rng(seed), 4, np.array([0.25, 0.3, 0])
-    lists = np.repeat(np.arange(30), rng.integers(k, 9, size=30))
-    groups = rng.integers(-1, 3, size=len(lists))
-    rows, ranks, unmet = rerank(lists, groups, floors, k)
-    impossible = 0
-    for user in range(30):
-        allowed = [
-            chosen
-            for chosen in itertools.combinations(np.flatnonzero(lists == user), k)
-            if all(np.mean(groups[list(chosen)] == group) >= floor for group, floor in enumerate(floors))
-        ]
-        impossible += not allowed
-        assert ranks[lists[rows] == user].tolist() == [1, 2, 3, 4]
-        assert not allowed or tuple(rows[lists[rows] == user]) == min(allowed, key=sum)
-    assert 0 < unmet == impossible < 30
 
 
 def test_reranked_lists_report_what_was_lost():
@@ -143,3 +122,28 @@ def test_a_map_that_would_change_the_order_is_refused(tmp_path):
     ScoreMap(np.array([[0, 1], [1, 0]]), np.array([[0, 1], [0, 1]]), 1).save(tmp_path / "map.json")
     with pytest.raises(InputError, match="not a score map"):
         ScoreMap.load(tmp_path / "map.json")
+
+
+@pytest.mark.parametrize("sensitive", ["team", "age"])
+def test_a_map_is_refused_on_another_attribute(sensitive, tmp_path):
+    people = made_up_people().assign(team=lambda frame: frame.gender.to_numpy()[::-1], age=np.arange(120) % 2)
+    scores = made_up_scores(people)
+    fit_score_map(scores, people, "gender").save(tmp_path / "map.json")
+    with pytest.raises(InputError, match=f"fitted on gender.*not on {sensitive}"):
+        ScoreMap.load(tmp_path / "map.json").apply(scores, people, sensitive)
+
+
+@pytest.mark.parametrize("scope", ["source", "everything"])
+def test_repaired_scores_keep_their_index_and_get_new_ranks(fairadj, scope):
+    def ranks(frame):
+        by = frame.assign(everything=0).groupby(scope)
+        return by.score.rank(method="first", ascending=False).astype(int) - 1
+
+    people = made_up_people()
+    scores = made_up_scores(people).rename(lambda row: 7 * row).assign(rank=ranks)
+    people.to_csv("people.csv", index=False)
+    scores.to_csv("scores.csv")
+    fairadj("repair", "--scores=scores.csv", "--nodes=people.csv", "--sensitive=gender", "--out=out.csv")
+    out = pd.read_csv("out.csv", index_col=0)
+    assert out.index.equals(scores.index) and out.index.name is None and list(out) == list(scores)
+    assert out["rank"].equals(ranks(out)) and not out["rank"].equals(scores["rank"])

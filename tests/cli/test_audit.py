@@ -1,12 +1,15 @@
+import datetime
 import hashlib
 import html.parser
 import json
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from audited import made_up_lists, made_up_people, made_up_predictions, made_up_scores
+from audited import blind_lists, made_up_lists, made_up_people, made_up_predictions, made_up_scores
 
 GROUPS = ("--nodes=people.csv", "--sensitive=gender", "--draws=100")
 ODD_NAMES = ("<script>", "=1+1", "$x_", "[red]\x1b[2J")
@@ -66,6 +69,62 @@ def test_two_inputs_are_before_and_after(fairadj, files):
     assert "Pairs within a group score higher" in text and "limits set: pass" in text
 
 
+def test_a_repeated_sensitive_is_crossed(fairadj, files):
+    made_up_people().assign(team=["a", "b"] * 60).to_csv("people.csv", index=False)
+    done = fairadj("audit", "--lists=lists.csv", *GROUPS, "--sensitive=team", "--json")
+    assert json.loads(done.out)["settings"]["sensitive"] == "gender × team"
+
+
+def test_week_against_week_from_two_inputs_or_a_saved_audit(fairadj, files):
+    people = made_up_people(size=150, seed=1)
+    people.to_csv("later_people.csv", index=False)
+    made_up_scores(people, seed=1).to_csv("later.csv", index=False)
+    Path("last.json").write_text(fairadj("audit", "--scores=fair.csv", *GROUPS, "--json").out)
+    later = ["--scores=later.csv", "--nodes=later_people.csv", *GROUPS[1:], "--fail-worse=dp_gap=0.05"]
+    both = fairadj("audit", "--scores=fair.csv", "--nodes=people.csv", *later, "--json")
+    saved = fairadj("audit", "--before=last.json", *later, "--json")
+    assert both.status == saved.status == 3 and json.loads(both.out) == json.loads(saved.out)
+    document = json.loads(saved.out)
+    assert document["gate"]["outcome"] == "fail" and document["change"]["dp_gap"]["trend"] == "worse"
+    assert (
+        "Worse: Gap in mean score" in fairadj("audit", "--before=last.json", *later, "--html=page.html").out
+    )
+    assert "Worse: Gap in mean score" in parsed_page("page.html")[1]
+
+
+def test_the_page_opens_with_the_verdict_and_its_commands_run(fairadj):
+    people = made_up_people().assign(age=range(120))
+    people.to_csv("our people.csv", index=False)
+    lists = blind_lists(people, k=40).assign(is_late=lambda frame: frame.target > "p059")
+    lists["score"] = -lists.pop("rank") / 40 - 0.2 * lists.pop("is_late")
+    lists.to_csv("top.csv", index=False)
+    flags = ["--nodes=our people.csv", "--sensitive=age", "--bins=60", "--k=10", "--draws=100", "--name=Pals"]
+    fairadj("audit", "--lists=top.csv", *flags, "--fail-above=exposure_gap=0.3", "--html=page.html")
+    page, text = Path("page.html").read_text("utf-8"), parsed_page("page.html")[1]
+    opening = [
+        "Pals",
+        str(datetime.date.today()),
+        "limits set: fail",
+        "'age ≥ 60' is recommended less",
+        "fairadj repair",
+    ]
+    places = [text.index(words) for words in opening]
+    assert places == sorted(places) and page.index("<pre") < page.index("<svg") < page.index("<table")
+    repair, save, compare = html.unescape("\n".join(re.findall("(?s)<pre>(.*?)</pre>", page))).splitlines()
+    assert fairadj(*shlex.split(repair)[1:]).status == 0
+    assert fairadj("audit", "--lists=repaired.csv", *flags, "--fail-above=exposure_gap=0.3").status == 0
+    Path("audit.json").write_text(fairadj(*shlex.split(save)[1:-2]).out)
+    assert "No figure is shown to have changed" in fairadj(*shlex.split(compare)[1:]).out
+
+
+@pytest.mark.parametrize("flag", ["--scores=biased.csv", "--lists=lists.csv"])
+def test_many_groups_show_the_worst_few(fairadj, files, flag):
+    files([f"g{number}" for number in range(40)])
+    done = fairadj("audit", flag, *GROUPS, "--min-cell=2", "--html=page.html")
+    assert len(done.out.splitlines()) < 70 and Path("page.html").read_text("utf-8").count("<tr>") < 80
+    assert "The JSON has all" in done.out
+
+
 @pytest.mark.parametrize("flag", ["--scores=biased.csv", "--lists=lists.csv"])
 def test_group_names_stay_text(fairadj, files, flag):
     files(ODD_NAMES)
@@ -86,6 +145,7 @@ def test_predictions_have_the_page_and_the_gate(fairadj):
         assert "parity looks fine" in text and "more often in 'old' than in 'young'" in text
 
 
+@pytest.mark.slow
 def test_reads_a_runs_own_files(fairadj):
     assert fairadj("train", "--config=demo", "--config.method=adamic_adar", "--workdir=run").status == 0
     assert fairadj("recommend", "--run=run", "--k=5", "--out=top.csv").status == 0
@@ -99,6 +159,10 @@ def test_reads_a_runs_own_files(fairadj):
     assert {key: scores["metrics"][key]["value"] for key in shared} == pytest.approx(
         {key: trained[key] for key in shared}
     )
+    held_out = ["--lists=run/split_000/test_lists.csv", "--links=run/split_000/test_scores.csv"]
+    measured = json.loads(fairadj("audit", *held_out, "--run=run", "--draws=100", "--json").out)["metrics"]
+    for key in measured.keys() - {"ndkl"}:
+        assert measured[key]["value"] == pytest.approx(trained[key])
     assert lists["settings"]["k"] == 5 and "inter_share_gap" in lists["beyond_chance"]
 
 
@@ -115,6 +179,13 @@ def test_reads_a_runs_own_files(fairadj):
         (["--scores=fair.csv", "--fail-above=dp_gap=5%", *GROUPS], "takes a fraction"),
         (["--scores=fair.csv", "--fail-above=dp_gap=nan", *GROUPS], "must be a number"),
         (["--scores=fair.csv", "--min-cell=0", *GROUPS], "--min-cell"),
+        (["--scores=fair.csv", *GROUPS, "--draws=1000000000"], "at most 20,000"),
+        (["--lists=lists.csv", f"--k={10**30}", *GROUPS], "--k must be from 1"),
+        (["--lists=lists.csv", "--fail-above=exposure_gap=20", *GROUPS], "write 0.2"),
+        (["--lists=lists.csv", "--fail-worse=exposure_gap=0.1", *GROUPS], "--before"),
+        (["--lists=lists.csv", "--before=people.csv", *GROUPS], "not the saved JSON"),
+        (["--lists=lists.csv", "--item-sensitive=maker", *GROUPS], "give --items"),
+        (["--scores=fair.csv", "--nodes=other.csv", *GROUPS], "--nodes is given 2 times"),
     ],
 )
 def test_mistakes_exit_2(fairadj, files, flags, message):
@@ -122,6 +193,7 @@ def test_mistakes_exit_2(fairadj, files, flags, message):
     assert done.status == 2 and message in done.err
 
 
+@pytest.mark.slow
 def test_neither_command_imports_jax(files, tmp_path):
     commands = [
         ["audit", "--scores=fair.csv", "--html=page.html", *GROUPS],

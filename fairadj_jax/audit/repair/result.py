@@ -9,7 +9,6 @@ import numpy as np
 
 from fairadj_jax.audit.inputs import Columns
 from fairadj_jax.io.tables import Table, TableSource
-from fairadj_jax.io.tables.table import is_unnamed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,17 +29,19 @@ def revised_frame(
     """These rows of the user's table, with new values in the columns of the `revised` roles."""
     import pandas as pd
 
-    if isinstance(source, pd.DataFrame | Mapping):
-        frame = pd.DataFrame(source).iloc[table.lines[rows]].copy()
+    given = pd.DataFrame(source) if isinstance(source, pd.DataFrame | Mapping) else None
+    # Wide or nested lists were read into other rows and columns than the user's.
+    if given is not None and len(np.unique(table.lines)) == len(table):
+        frame = given.iloc[table.lines[rows]].copy()
     else:
-        kept = [name for name in table.columns if name in columns or not is_unnamed(name)]
-        frame = pd.DataFrame({name: table.text(name)[rows] for name in kept})
+        frame = pd.DataFrame({name: table.text(name)[rows] for name in table.columns})
     by_name = {str(column).strip(): column for column in frame.columns}
     for role, values in revised.items():
         if (name := getattr(columns, role)) in by_name:
             frame[by_name[name]] = values
         else:
             frame.insert(1, role, values)
-    return (
-        frame if table.has_header else frame.rename(columns=dict(zip(columns, columns._fields, strict=True)))
-    )
+    if not table.has_header:
+        return frame.rename(columns=dict(zip(columns, columns._fields, strict=True)))
+    # A saved index keeps its empty heading.
+    return frame.rename(columns={"Unnamed: 0": ""}) if given is None else frame

@@ -6,19 +6,22 @@ import contextlib
 import dataclasses
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 
-from fairadj_jax.audit.inputs import NodeSource, Record, Sensitive
+from fairadj_jax.audit.inputs import RANK_NAMES, NodeSource, Record, Sensitive
+from fairadj_jax.audit.population import Population
 from fairadj_jax.audit.repair.align import alignment_knots, are_knots, follow_knots
 from fairadj_jax.audit.repair.result import Repaired, revised_frame
-from fairadj_jax.audit.scores import counted_rows, distinct_rows, read_scored
+from fairadj_jax.audit.scores import Scored, counted_rows, distinct_rows, read_scored
 from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
 from fairadj_jax.data.records import pair_kinds
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io import files
+from fairadj_jax.io.groups import category_key
 from fairadj_jax.io.tables import TableSource
+from fairadj_jax.io.tables.cells import name_key
+from fairadj_jax.io.tables.table import listing
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.metrics.intervals import DEFAULT_STATISTICS
 from fairadj_jax.metrics.table import METRICS, keys_of
@@ -29,11 +32,16 @@ _MANY_TIES = 0.05
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ScoreMap:
-    """One increasing map for intra pairs and one for inter pairs, each as [2, K] knots: from, and to."""
+    """One increasing map for intra pairs and one for inter pairs, each as [2, K] knots: from, and to.
+
+    `sensitive` and `groups` say what it was fitted on. A run or a graph gives no column's name.
+    """
 
     intra: np.ndarray
     inter: np.ndarray
     degree: float
+    sensitive: str | None = None
+    groups: tuple[str, ...] = ()
 
     def transform(self, scores: np.ndarray, is_intra: np.ndarray) -> np.ndarray:
         """The repaired scores of pairs whose groups are known, for use in a server."""
@@ -52,6 +60,7 @@ class ScoreMap:
     ) -> Repaired:
         """Repair a table like that of `audit_scores`. A pair with an unknown group keeps its score."""
         scored = read_scored(scores, nodes, sensitive, reading, Record())
+        self._refuse_other_groups(scored.population)
         intra, inter = pair_kinds(scored.population.groups, scored.pairs)
         repaired = np.where(intra | inter, self.transform(scored.scores, intra), scored.scores)
         fitted = np.concatenate([self.intra[0], self.inter[0]])
@@ -66,22 +75,35 @@ class ScoreMap:
         )
         before, after = ({key: each[key] for key in keys} for each in measured)
         counts = {"pairs": len(repaired), "unknown_group": int(np.sum(~(intra | inter)))}
-        every_row = np.arange(len(repaired))
-        frame = revised_frame(scores, scored.table, scored.columns, every_row, {"score": repaired})
+        revised = {"score": repaired}
+        if rank := scored.table.find(None, [name for name in RANK_NAMES if name not in scored.columns]):
+            scored = dataclasses.replace(scored, columns=scored.columns._replace(rank=rank))
+            revised |= _new_ranks(scored, rank, repaired)
+        frame = revised_frame(scores, scored.table, scored.columns, np.arange(len(repaired)), revised)
         return Repaired(frame, before, after, counts)
 
+    def _refuse_other_groups(self, population: Population) -> None:
+        names = [name_key(name) for name in (self.sensitive, population.sensitive) if name]
+        shared = {*map(category_key, self.groups)} & {*map(category_key, population.group_names)}
+        if not self.groups:
+            notice("This map does not say which groups it was fitted on. Make sure that they are these.")
+        elif len(set(names)) > 1 or len(shared) < 2:
+            raise InputError(
+                f"The map was fitted on {self.sensitive or 'the groups'} ({listing(self.groups)}), not on "
+                f"{population.sensitive or 'the groups'} ({listing(population.group_names)}). Fit another."
+            )
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        files.write_text(
-            Path(path), files.to_json({"format_version": _FORMAT_VERSION, **dataclasses.asdict(self)})
-        )
+        files.write_text(path, files.to_json({"format_version": _FORMAT_VERSION, **dataclasses.asdict(self)}))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> ScoreMap:
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            stored = json.loads(Path(path).read_bytes())
+            stored = json.loads(files.expanded(path).read_bytes())
             intra, inter = (np.array(stored[kind], float) for kind in ("intra", "inter"))
+            sensitive, groups = stored.get("sensitive"), tuple(map(str, stored.get("groups", ())))
             if stored["format_version"] == _FORMAT_VERSION and are_knots(intra) and are_knots(inter):
-                return cls(intra, inter, float(stored["degree"]))
+                return cls(intra, inter, float(stored["degree"]), sensitive and str(sensitive), groups)
         raise InputError(f"{path} is not a score map that this version can read.")
 
 
@@ -115,4 +137,21 @@ def fit_score_map(
             f"{scored.table.name}: {tied / len(rows):.0%} of the pairs share one score. "
             "No map parts them, so a gap may remain."
         )
-    return ScoreMap(alignment_knots(intra, inter, degree), alignment_knots(inter, intra, degree), degree)
+    knots = alignment_knots(intra, inter, degree), alignment_knots(inter, intra, degree)
+    return ScoreMap(*knots, degree, scored.population.sensitive, scored.population.group_names)
+
+
+def _new_ranks(scored: Scored, column: str, repaired: np.ndarray) -> dict[str, np.ndarray]:
+    """The same ranks, dealt out by the new scores: over all rows or within each node's, as they were."""
+    ranks = scored.table.try_numbers(column)
+    for scope in (np.zeros(len(ranks)), scored.pairs[:, 0], scored.pairs[:, 1]):
+        by_rank = np.lexsort([-scored.scores, ranks, scope])
+        follows = (np.diff(scored.scores[by_rank]) <= 0) | (np.diff(scope[by_rank]) != 0)
+        if np.isfinite(ranks).all() and follows.all():
+            break
+    else:
+        notice(f"{scored.table.name}: {column!r} is not the order of the scores, and is left as it was.")
+        return {}
+    dealt = np.empty_like(ranks)
+    dealt[np.lexsort([ranks, -repaired, scope])] = ranks[by_rank]
+    return {"rank": dealt if (dealt % 1).any() else dealt.astype(np.int64)}
