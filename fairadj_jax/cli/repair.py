@@ -15,7 +15,17 @@ from fairadj_jax.audit.repair.lists import rerank_lists
 from fairadj_jax.audit.repair.result import Repaired
 from fairadj_jax.audit.repair.scores import ScoreMap, fit_score_map
 from fairadj_jax.cli.flags import refuse_arguments
-from fairadj_jax.cli.reading import define_reading, nodes_from, reading_from, refuse_idle
+from fairadj_jax.cli.reading import (
+    ITEM_FLAGS,
+    choose_stage,
+    define_name,
+    define_reading,
+    files_named,
+    items_from,
+    nodes_from,
+    reading_from,
+    refuse_idle,
+)
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io import files
@@ -25,12 +35,12 @@ from fairadj_jax.runs.guard import refuse_overwriting
 
 
 def define(flags: FlagValues) -> None:
-    absl_flags.DEFINE_string("scores", None, "The scored pairs to repair.", flags)
-    absl_flags.DEFINE_string("fit", None, "The scored pairs to fit the map on.", flags)
+    define_name(flags, "scores", "The scored pairs to repair.")
+    define_name(flags, "fit", "The scored pairs to fit the map on.")
     absl_flags.DEFINE_float("degree", 1.0, "From 0, no change, to 1, full repair.", flag_values=flags)
     absl_flags.DEFINE_string("save_map", None, "Write the fitted map as JSON.", flags)
-    absl_flags.DEFINE_string("map", None, "A saved map, in place of --fit.", flags)
-    absl_flags.DEFINE_string("lists", None, "Each user's candidates, to re-rank.", flags)
+    define_name(flags, "map", "A saved map, in place of --fit.")
+    define_name(flags, "lists", "Each user's candidates, to re-rank.")
     absl_flags.DEFINE_integer("k", 10, "The length of the new lists.", flag_values=flags)
     absl_flags.DEFINE_string(
         "min_share", None, "Each group's least share of a list: 0.3, or F=0.4,M=0.2.", flags
@@ -44,11 +54,12 @@ def define(flags: FlagValues) -> None:
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
+    choose_stage(flags)
     if not (flags.lists or flags.scores or (flags.fit and flags.save_map)):
         raise InputError("Give --scores or --lists to repair, or --fit with --save-map.")
     if bool(flags.lists or flags.scores) != bool(flags.out):
         raise InputError("--scores and --lists need --out, the file to write; and --out needs one of them.")
-    inputs = [flags.scores, flags.fit, flags.map, flags.lists, flags.nodes, flags.run, flags.links]
+    inputs = [flags.scores, flags.fit, flags.map, flags.lists, *files_named(flags)]
     refuse_overwriting([flags.out, flags.save_map], inputs)
     repaired = _repair_lists(flags) if flags.lists else _repair_scores(flags)
     if repaired is not None:
@@ -70,11 +81,12 @@ def _repair_lists(flags: FlagValues) -> Repaired:
         links=flags.links,
         directed=flags.directed,
         reading=reading_from(flags),
+        **items_from(flags),
     )
 
 
 def _repair_scores(flags: FlagValues) -> Repaired | None:
-    refuse_idle(flags, ("k", "min_share", "limit", "rank", "links", "directed"), "scores")
+    refuse_idle(flags, ("k", "min_share", "limit", "rank", "links", "directed", *ITEM_FLAGS), "scores")
     nodes, reading = nodes_from(flags), reading_from(flags)
     if flags.map:
         refuse_idle(flags, ("fit", "degree", "save_map"), "map")

@@ -31,13 +31,6 @@ def listed_sources(graph: Graph, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(graph.sources, _SAMPLED_SOURCES, replace=False))
 
 
-def refuse_pointless_limits(rule: ListRule, graph: Graph) -> None:
-    if graph.kind == "user_item" and (keys := sorted(rule.limits.keys() - {"exposure_gap"})):
-        raise InputError(
-            f"Users and items form no intra or inter pairs, so have no {keys[0]}. Limit exposure_gap."
-        )
-
-
 def fit_limits(
     lister: Lister, served: Shortlists, validation_fraction: float, retrain: Callable[[Graph], Scorer]
 ) -> tuple[ListRule, dict[str, Any]]:

@@ -17,13 +17,12 @@ from fairadj_jax.errors import DivergenceError, notice
 from fairadj_jax.links import tables
 from fairadj_jax.links.inspection import describe_graph
 from fairadj_jax.links.kinds import refuse_other_kind
-from fairadj_jax.links.limiting import refuse_pointless_limits
 from fairadj_jax.links.list_evaluation import ListOutcome, evaluate_lists, warn_of_worse_exposure
 from fairadj_jax.links.listing import ListRule
 from fairadj_jax.links.method import Method
 from fairadj_jax.links.scorer import Scorer
 from fairadj_jax.links.settings import SCHEMA, method_of
-from fairadj_jax.lists.constraints import parse_limits
+from fairadj_jax.lists.constraints import parse_limits, refuse_pointless_limits
 from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.training.trial import Trial
 
@@ -117,7 +116,7 @@ class LinkTask:
         limits = parse_limits(config.lists.limits, "lists.limits")
         rule = ListRule(config.lists.k, trial.seed, config.lists.use_groups, limits)
         refuse_other_kind(method_of(config), self.graph)
-        refuse_pointless_limits(rule, self.graph)
+        refuse_pointless_limits(limits, of_users_and_items=self.graph.kind == "user_item")
         split = self.split(config, index)
         split = dataclasses.replace(split, train=rule.visible(split.train))
         _notice_strangers(split)

@@ -43,6 +43,13 @@ def parse_limits(limits: Limits | None, name: str) -> dict[str, float]:
     return parsed
 
 
+def refuse_pointless_limits(limits: Mapping[str, float], *, of_users_and_items: bool) -> None:
+    if of_users_and_items and (keys := sorted(limits.keys() - {"exposure_gap"})):
+        raise InputError(
+            f"Users and items form no intra or inter pairs, so have no {keys[0]}. Limit exposure_gap."
+        )
+
+
 class Rehearsal(NamedTuple):
     """Lists that were made without some true links, and those [L, 2] directed links."""
 

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from graphs import awkward_graph, segregated_graph, settings
 from sklearn.metrics import ndcg_score
 
+from fairadj_jax import rerank_lists
 from fairadj_jax.data.adjacency import forbidden_matrix
 from fairadj_jax.errors import InputError, keeping_notices
 from fairadj_jax.links import limiting
@@ -162,3 +164,17 @@ def test_repair_meets_limits_on_anyones_candidates(fairadj):
     for key, limit in (("hit_gap", 0.1), ("exposure_gap", 0.003)):
         assert figures["before"][key] > limit >= audited[key]["value"] == pytest.approx(figures["after"][key])
     assert figures["after"]["hit_inter"] > figures["before"]["hit_inter"]
+
+
+def test_repair_limits_the_exposure_of_items_whose_ids_repeat_the_users():
+    rng = np.random.default_rng(0)
+    users = pd.DataFrame({"id": range(200), "gender": rng.choice(["F", "M"], 200)})
+    films = pd.DataFrame({"id": range(60), "age": ["old", "new"] * 30})
+    lists = pd.DataFrame({"user": np.repeat(range(200), 60), "item": np.tile(range(60), 200)})
+    lists["score"] = rng.normal(size=len(lists)) + lists["item"] % 2
+    repair = partial(rerank_lists, lists, users, "gender", k=10, items=films, item_sensitive="age")
+    top = repair(limits={"exposure_gap": 0.05}).table
+    exposure = (1 / np.log2(top["rank"] + 1)).groupby(top["item"] % 2).sum()
+    assert 0.02 < 1 - exposure.min() / exposure.max() <= 0.05
+    with pytest.raises(InputError, match="no intra or inter"):
+        repair(limits="inter_share_gap=0.1")

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from fairadj_jax.audit.inputs import NodeSource, Record, Sensitive
+from fairadj_jax.audit.population import Items
 from fairadj_jax.audit.repair.result import Repaired, revised_frame
 from fairadj_jax.audit.served import Served, read_links, read_served
 from fairadj_jax.config.reading import DEFAULT_READING, ReadOptions
@@ -11,7 +12,7 @@ from fairadj_jax.data.records import UNKNOWN_GROUP
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import TableSource
 from fairadj_jax.lists.candidates import LONGEST_LIST, Candidates
-from fairadj_jax.lists.constraints import Limits, Rehearsal, parse_limits
+from fairadj_jax.lists.constraints import Limits, Rehearsal, parse_limits, refuse_pointless_limits
 from fairadj_jax.lists.floors import Shares, notice_lowered_floors, parse_shares, rerank
 from fairadj_jax.lists.limits import fit_offsets, notice_unmet
 from fairadj_jax.lists.offsets import Roster
@@ -34,6 +35,10 @@ def rerank_lists(
     links: "TableSource | None" = None,
     directed: bool = False,
     reading: ReadOptions = DEFAULT_READING,
+    items: "TableSource | None" = None,
+    item_sensitive: Sensitive = None,
+    interactions: "TableSource | None" = None,
+    item_reading: ReadOptions = DEFAULT_READING,
 ) -> Repaired:
     """Keep the best k of each user's candidates that meet the limits, and then the floors.
 
@@ -43,6 +48,8 @@ def rerank_lists(
         limits: Such as `{"hit_gap": 0.2, "exposure_gap": 0.1}`, or the same as `KEY=VALUE,...`.
         links: True links that the recommender has not seen, to fit `hit_gap` on and to report the price.
             They hold both ways unless `directed`.
+        items: With the three arguments that follow it, as in `audit_lists`. Limits and floors are then on
+            the items' groups.
 
     Returns:
         The new lists. `before` describes the plain top k. `counts["lists_unmet"]` is the number of lists
@@ -60,10 +67,15 @@ def rerank_lists(
             f"A limit on hit_gap is fitted on validation links. Give them with {option('links')}."
         )
     record = Record()
-    served = read_served(lists, nodes, sensitive, reading, record)
+    if items is not None and interactions is None and not item_sensitive:
+        interactions = links
+    catalogue = Items.given(items, item_sensitive, interactions, item_reading)
+    served = read_served(lists, nodes, sensitive, reading, record, catalogue)
     population, (sources, targets) = served.population, served.entries.T
-    floors = parse_shares(0 if min_share is None else min_share, population.group_names)
-    roster = Roster(population.groups, len(population.group_names), np.ones(len(population.groups), bool))
+    floors = parse_shares(0 if min_share is None else min_share, population.target_group_names)
+    item_groups = None if population.num_users is None else population.target_groups
+    roster = Roster(population.groups, len(floors), population.offered, item_groups)
+    refuse_pointless_limits(bounds, of_users_and_items=item_groups is not None)
     true_links = np.zeros((0, 2), int)
     if links is not None:
         true_links = read_links(links, population, directed, reading, record)
@@ -130,7 +142,7 @@ def _figures(served: Served, rows: np.ndarray, links: np.ndarray, roster: Roster
     metrics = list_metrics(entries, links, roster.groups, k, roster.offered, target_groups=roster.item_groups)
     figures |= {key: value for key, value in metrics.items() if len(links) or not METRICS[key].needs_truth}
     groups = roster.target_groups[entries[:, 1]]
-    shares = {f"share:{name}": group for group, name in enumerate(served.population.group_names)}
+    shares = {f"share:{name}": group for group, name in enumerate(served.population.target_group_names)}
     shares |= (
         {"share of unknown group": UNKNOWN_GROUP} if (roster.target_groups[roster.offered] < 0).any() else {}
     )
