@@ -159,7 +159,7 @@ def _matrix_market(data: bytes, start: str, name: str) -> tuple[Attributes, str]
     from scipy import sparse
 
     size = start.partition("\n")[0].split()
-    num_entries = len(re.findall(rb"(?m)^[ \t]*\d", data)) - 1
+    num_entries = len(re.findall(rb"(?m)^[ \t]*[-+.\d]", data)) - 1
     is_dense = b"array" in data.partition(b"\n")[0].lower()
     if not (is_dense or (len(size) == 3 and (size[0] == size[1] or size[2] == str(num_entries)))):
         return None
@@ -167,6 +167,8 @@ def _matrix_market(data: bytes, start: str, name: str) -> tuple[Attributes, str]
         matrix = sparse.coo_array(scipy_io.mmread(io.BytesIO(data.strip() + b"\n"), spmatrix=False))
     except (ValueError, OverflowError, MemoryError, RuntimeError) as error:
         raise InputError(f"{name} cannot be read as Matrix Market: {error}") from None
+    if is_dense and 2 * num_entries < (side := min(matrix.shape)) * (side + 1):  # SciPy fills in zeros.
+        raise InputError(f"{name} cannot be read as Matrix Market: it has too few values. Is it truncated?")
     ends = {"source": matrix.row.astype(np.int64) + 1, "target": matrix.col.astype(np.int64) + 1}
     values = {} if (matrix.data == 1).all() else {"weight": matrix.data}
     return ends | values, "asym" if matrix.shape[0] == matrix.shape[1] else "bip"

@@ -18,6 +18,7 @@ from fairadj_jax.io.tables.table import as_text, is_unnamed, listing, stacked
 
 ID_NAMES = ("id", "node_id", "node", "user_id", "userid", "uid", "user", "vertex", "new_id")
 _FIRST_ROW_NUMBERS = {"none": 0, "rows_from_0": 0, "rows_from_1": 1}
+_MOST_COMMENTS = 20
 Mentions = Sequence[tuple[Table, str]]
 
 
@@ -115,31 +116,39 @@ def find_nodes(table: Table, mentions: Mentions = (), node_id: str | None = None
 
 
 def _only_nodes(table: Table, mentions: Mentions) -> Table:
-    """Less a first or last line that nothing mentions, and that is like no other row."""
+    """Less the lines that nothing mentions and that are like no node: comments, totals, and a header."""
     if table.unit != "line" or len(table) < 3:
         return table
 
-    def is_mentioned(cells: list[str]) -> bool:
-        return any(
-            pc.any(pc.is_in(as_text(one.cells[column]), pa.array(cells))).as_py() for one, column in mentions
-        )
+    def cells_of(row: int) -> list[str]:
+        return [table.cell(column, row) for column in table.columns]
 
-    def recurs(column: str, row: int) -> bool:
-        return pc.sum(pc.equal(table.cells[column], table.cell(column, row))).as_py() > 1
+    def is_mentioned(cells: list[str], stop: int | None = None) -> bool:
+        columns = (as_text(mention.cells[column][:stop]) for mention, column in mentions)
+        return any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in columns)
 
-    label, *figures = (table.cell(column, len(table) - 1) for column in table.columns)
+    def are_unique(row: int) -> list[bool]:
+        return [pc.sum(pc.equal(cells, cells[row])).as_py() == 1 for cells in table.cells.values()]
+
+    marked = pc.match_substring_regex(table.cells[table.columns[0]], "^[#%]+( |$)").to_numpy()
+    dropped = [row for row in np.flatnonzero(marked)[:_MOST_COMMENTS] if not is_mentioned(cells_of(row))]
+    label, *figures = cells_of(last := len(table) - 1)
+    # The table that mentions the nodes may end in totals too.
+    if is_total(label) and all(map(is_number, filter(None, figures))) and not is_mentioned([label], -1):
+        unique = are_unique(last)[1:]
+        if all(unique) or any(
+            is_unique and not figure for is_unique, figure in zip(unique, figures, strict=True)
+        ):
+            dropped.append(last)
+    if dropped and marked.sum() <= min(_MOST_COMMENTS, len(table) / 2):
+        notice(f"{table.where(dropped[0])}: skipped {len(dropped):,} line(s) of comments or totals.")
+        table = table.take(np.delete(np.arange(len(table)), dropped))
+    top = cells_of(0)
     if (
-        is_total(label)
-        and all(is_number(figure) for figure in figures if figure)
-        and not is_mentioned([label])
+        not (table.has_header or "" in top or any(map(is_number, top)))
+        and all(are_unique(0))
+        and not is_mentioned(top)
     ):
-        odd = [not recurs(column, len(table) - 1) for column in table.columns[1:]]
-        if all(odd) or any(is_odd and not figure for is_odd, figure in zip(odd, figures, strict=True)):
-            notice(f"{table.where(len(table) - 1)}: skipped a row of totals.")
-            table = table.take(np.arange(len(table) - 1))
-    top = [table.cell(column, 0) for column in table.columns]
-    is_words = not table.has_header and all(top) and not any(map(is_number, top))
-    if is_words and not any(recurs(column, 0) for column in table.columns) and not is_mentioned(top):
         notice(f"{table.where(0)}: {listing(top)} occur nowhere else, so they are taken as the header.")
         return table.with_header(True)
     return table
@@ -226,7 +235,8 @@ def _one_row_each(table: Table, column: str) -> Table:
             row = repeats[differs.argmax()]
             raise InputError(
                 f"{table.where(row)}: the id {table.cell(column, row)!r} is also in "
-                f"{table.where(row - 1)}, with another {name!r}. Keep one row for each node."
+                f"{table.where(row - 1)}, with another {name!r}. Keep one row for each node. If users and "
+                "items share ids, give each a table of its own."
             )
     notice(f"{table.name}: dropped {repeats.size:,} row(s) that repeat another.")
     return table.take(np.delete(np.arange(len(table)), repeats))

@@ -16,6 +16,9 @@ COUNTS = {
     "unc28": (4018, 65287, 2, 36212),
     "oklahoma97": (3111, 73230, 2, 46368),
     "facebook1684": (786, 14024, 2, 7989),
+    "facebook107": (1045, 26749, 2, 15398),
+    "german": (1000, 21742, 2, 17498),
+    "nba": (403, 10621, 2, 7686),
     "cora": (2708, 5278, 7, 4275),
     "citeseer": (3312, 4536, 6, 3346),
     "citeseer_paper": (3312, 4536, 6, 1965),
@@ -25,6 +28,7 @@ COUNTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts_of_the_built_in_graphs(data_dir, name, caplog):
     graph = load_graph({"name": name, "features": ("none",) if "pubmed" in name else None})
@@ -37,6 +41,7 @@ def test_counts_of_the_built_in_graphs(data_dir, name, caplog):
     assert ("misaligned" in caplog.text) == name.endswith("_paper")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "printed"),
     [("oklahoma97", (1.92e-2, 1.11e-2, 1.73)), ("facebook1684", (4.76e-2, 4.30e-2, 1.11))],
@@ -47,13 +52,15 @@ def test_ratios_are_those_of_the_papers_table_1(data_dir, name, printed):
     np.testing.assert_allclose(ratios, printed, rtol=0.005)
 
 
-@pytest.mark.parametrize("name", ["unc28", "facebook1684"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["unc28", "facebook1684", "facebook107", "german", "nba"])
 def test_the_features_marked_as_sensitive_give_the_group(data_dir, name):
     graph = load_graph({"name": name})
     first, _ = graph.features[:, list(graph.sensitive_features)].toarray().T
     assert abs(np.corrcoef(first, graph.groups)[0, 1]) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_citeseers_features_and_groups_move_together(data_dir):
     aligned, stacked = (load_graph({"name": name}) for name in ("citeseer", "citeseer_paper"))
     assert np.sum(aligned.groups != stacked.groups) == 833
@@ -78,8 +85,24 @@ def school(tmp_path):
     return str(tmp_path / "Small1.mat")
 
 
-def test_a_school_keeps_the_complete_profiles(school):
+@pytest.mark.slow
+def test_the_follows_of_the_nba_have_a_direction(data_dir):
+    assert load_graph({"name": "nba", "directed": True}).num_edges == 16_570
+
+
+@pytest.mark.parametrize(
+    ("typed", "file"),
+    [("mit8", "MIT8"), ("johns_hopkins55", "Johns%20Hopkins55"), ("WASHU32", "WashU32"), ("YALE4", "Yale4")],
+)
+def test_a_school_has_its_address_in_any_letter_case(tmp_path, typed, file):
+    (tmp_path / "not a folder").touch()
+    with pytest.raises(InputError, match=f"facebook100/{file}.mat and put"):
+        load_graph({"name": typed, "root": tmp_path / "not a folder"})
+
+
+def test_a_school_keeps_the_complete_profiles(school, caplog):
     graph = load_graph({"name": school})
+    assert "dropped 2 of 5 nodes, which lack a complete profile, and with them 4 of 5 edges" in caplog.text
     assert graph.node_ids.tolist() == ["0", "2", "3"]
     assert graph.edges.tolist() == [[1, 2]]
     assert graph.groups.tolist() == [0, 1, 0]

@@ -184,6 +184,7 @@ def test_weights_and_times_only_when_named(tmp_path, caplog):
     assert graph.node_ids[split.pairs[split.labels]].tolist() == [["ann", "cat"]]
 
 
+@pytest.mark.slow
 def test_nba_as_it_comes(fairadj, data_dir):
     paths = {"edges": data_dir / "nba/nba_relationship.txt", "nodes": data_dir / "nba/nba.csv"}
     flags = [

@@ -3,9 +3,11 @@
 import csv
 import gzip
 import io
+import tracemalloc
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -159,3 +161,45 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(InputError):
         write_csv(tmp_path / "t.csv", blocks())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_exact_file_is_not_unescaped(table_of):
+    assert table_of("id\n'=a\n", header=True, exact=True).text("id").tolist() == ["'=a"]
+
+
+@pytest.mark.parametrize("words", ["50% −2e1", "½ 👨‍🔧 ✅", "Логе Сизара", "<b>é</b> ±§¶"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_windows_1252(table_of, words, encoding):
+    assert table_of(f"id,x\np,{words}\n".encode(encoding), expect=["id"]).cell("x", 0) == words
+
+
+def test_the_option_names_any_other_encoding(table_of):
+    content = "id,город\nИван,Москва\nМария,Казань\n".encode("cp1251")
+    with pytest.raises(InputError, match="encoding must name"):
+        table_of(content)
+    assert table_of(content, expect=["id"], encoding="cp1251").text("город").tolist() == ["Москва", "Казань"]
+    for wrong in ("utf-8", "klingon", "hex"):
+        with pytest.raises(InputError, match=f"encoding={wrong}"):
+            table_of(content, encoding=wrong)
+
+
+def test_a_frame_keeps_its_types():
+    times = pd.to_datetime(["1970-01-02 01:00+01:00", "1970-01-03 01:00+01:00"])
+    table = read_table(pd.DataFrame({"n": [2**62 + 1, 0], "x": [0.1, None], "t": times}))
+    assert not any(cells.type == "string" for cells in table.cells.values())
+    assert (table.text("n").tolist(), table.text("x").tolist()) == ([str(2**62 + 1), "0"], ["0.1", ""])
+    assert (table.missing("x").tolist(), table.times("t").tolist()) == ([False, True], [86_400, 172_800])
+
+
+def test_empty_cells_far_to_the_right_of_a_sheet_cost_no_memory(table_of):
+    book = openpyxl.Workbook()
+    for row in range(1, 301):
+        book.active.append(["id", "x"] if row == 1 else [row, "a"])
+        book.active.cell(row, 16_384).number_format = "0.00"
+    book.save(file := io.BytesIO())
+    tracemalloc.start()
+    table = table_of(file.getvalue(), expect=["id"])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (table.columns, len(table)) == (("id", "x"), 299)
+    assert peak < 300 * 16_384 * 8 / 2

@@ -116,7 +116,7 @@ def _top_row(
         )
         below = [rows[other] for other in lines[at + 1 : at + 30] if len(rows[other]) == width]
         if may_be and not any(is_number(one[0]) for one in above) and (named or _stands_out(row, below, at)):
-            merits[line] = (named, sum(map(bool, row)))
+            merits[line] = (named, sum(map(bool, row)), not row[0].startswith(_MARKS))
     first = next((n for n in lines if len(rows[n]) >= min(width, 2) or is_number(rows[n][0])), lines[0])
     if merits or header:
         top = max(merits, key=merits.__getitem__, default=first)
@@ -126,8 +126,8 @@ def _top_row(
     # SNAP and `numpy.savetxt` write the header as the last comment.
     last = max((line for line in comments if line < first and header is None), default=0)
     comment = ",".join(rows.get(last, ())).lstrip("#% ")
-    for names in (re.split(r" *[\t,;|] *", comment), re.split(r"[\s,]+", comment)):
-        if len(names) == width and len(expected.intersection(map(name_key, names))) >= min(2, width):
+    for names, fewest in ((re.split(r" *(?:[\t,;|]|::) *", comment), 1), (comment.split(), 2)):
+        if len(names) == width and len(expected.intersection(map(name_key, names))) >= fewest:
             return last, names
     return first, []
 
@@ -157,9 +157,10 @@ def _split(
 
     def mend(row: arrow.InvalidRow) -> str:
         cells = next(iter(_rows(row.text, separator).values()), [""])
-        if cells[0].startswith(_MARKS):
-            cells = ["# "]
-        elif any(cells[width:]) or (len(cells) < width and any(cells)):
+        fits = len(cells) > width and not any(cells[width:])
+        if cells[0].startswith(_MARKS) and not (fits and any(cells[1:])):
+            cells = ["#"]
+        elif any(cells) and not fits:
             cause = (
                 "Is the file truncated?" if len(cells) < width else "Quote a cell that holds the separator."
             )
