@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fairadj_jax.config.reading import ReadOptions
 from fairadj_jax.data.edges import merge_edges
@@ -49,15 +50,15 @@ def read_graph(
     groups, features, sensitive_features, encoding = describe_nodes(nodes, sensitive or (), reading)
     assert groups is not None
     weights, times = weights_and_times(edge_table, joined.end_columns, reading)
-    directed = bool(reading.directed)
-    edges, weights, times = merge_edges(
-        joined.pairs, len(nodes.ids), weights, times, edge_table.name, directed
-    )
     hashes = {"edges": edge_table.sha256, "nodes": node_table.sha256}
     columns = {key: edge_table.find(getattr(reading, key)) for key in ("weight", "timestamp")}
     columns |= dict(zip(("source", "target"), joined.end_columns, strict=True))
+    pairs, name, directed = joined.pairs, edge_table.name, bool(reading.directed)
+    del joined, edge_table  # The edges' text takes several times the memory of their positions.
+    pa.default_memory_pool().release_unused()
+    edges, weights, times = merge_edges(pairs, len(nodes.ids), weights, times, name, directed)
     graph = Graph(
-        name=PurePath(edge_table.name).name.partition(".")[0] if edge_table.sha256 else "custom",
+        name=PurePath(name).name.partition(".")[0] if hashes["edges"] else "custom",
         node_ids=nodes.ids,
         edges=edges,
         groups=groups.codes,

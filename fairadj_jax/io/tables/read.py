@@ -55,9 +55,7 @@ def read_table(
         data = typed.workbook_text(data, path) if is_workbook else sources.as_utf8(data, path, encoding)
         if graph := graph_columns(data, path, nodes):
             return dataclasses.replace(typed.frame_table(graph[0], path), sha256=digest, declared=graph[1])
-        table = text_table(data, path, expect, header)
-        del data  # As large as the table, which is about to be copied.
-        return dataclasses.replace(_data_rows(table, exact), sha256=digest)
+        return dataclasses.replace(_data_rows(text_table(data, path, expect, header), exact), sha256=digest)
 
     if not isinstance(source, str | os.PathLike):
         table = typed.frame_table(source, name)

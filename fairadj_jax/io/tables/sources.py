@@ -81,20 +81,18 @@ def _member(members: list[str], archive: Path, wanted: str) -> str:
 
 
 def read_bytes(name: str) -> bytes:
-    data = bytearray()
     with opened(name) as file:
-        # Seeking unpacks without keeping, so only a pipe can fill memory before it is refused.
-        if expanded(name).is_file() or not expanded(name).exists():
-            refuse_past("bytes", file.seek(0, os.SEEK_END), name)
-            file.seek(0)
-        while block := file.read(2**24):
-            data += block
-            refuse_past("bytes", len(data), name)
-    return bytes(data)
+        if expanded(name).exists() and not expanded(name).is_file():
+            refuse_past("bytes", len(piped := file.read(LIMITS["bytes"] + 1)), name)
+            return piped
+        # Seeking unpacks without keeping, so what is too large never enters memory.
+        refuse_past("bytes", file.seek(0, os.SEEK_END), name)
+        file.seek(0)
+        return file.read()
 
 
 def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
-    """The text with `\\n` for each line end, and an empty line after the last."""
+    """The text with `\\n` for each line end, and one empty line after the last."""
     named = option("encoding")
     # Whatever is valid Unicode is Unicode, however odd its signs. Only Windows-1252 must look like text.
     matches = () if encoding else from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
@@ -112,4 +110,5 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
         )
     if is_windows:
         notice(f"{name} is read as Windows-1252. If that garbles it, name another with {named}.")
-    return (text.replace("\r\n", "\n").replace("\r", "\n") + "\n\n").encode(errors="replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return (text + "\n" * (2 - text.endswith("\n"))).encode(errors="replace")

@@ -47,6 +47,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these positions, or where this mask is true."""
+        if rows.dtype == bool and rows.all():
+            return self
         pick, chosen = pc.filter if rows.dtype == bool else pc.take, pa.array(rows)
         cells = {name: pick(column, chosen) for name, column in self.cells.items()}
         return dataclasses.replace(self, cells=cells, lines=self.lines[rows])

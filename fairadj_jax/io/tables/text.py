@@ -24,7 +24,7 @@ _MARKS = ("#", "%", "```")
 
 def text_table(data: bytes, name: str, expect: Collection[str], header: bool | None) -> Table:
     """Every row under the header, blank ones too. `data` is as `as_utf8` gives it."""
-    refuse_past("rows", num_lines := data.count(b"\n") - 2, name)
+    refuse_past("rows", num_lines := data.count(b"\n") - 1, name)
     refuse_past("bytes in a line", data.index(b"\n"), name)
     head = _HEAD.findall(data, 0, LIMITS["bytes in a line"])[0].decode()
     told = re.match(r'(?i)"?sep=([\t!#-~])"?(?=\s)', head)
@@ -45,6 +45,9 @@ def text_table(data: bytes, name: str, expect: Collection[str], header: bool | N
     refuse_past("cells", num_lines * width, name)
     first_line = min((line for line in rows if line > top), default=top + 1) if names else top
     columns, lines = _split(*_regular(data, separator), first_line, width, name)
+    if lines[-1] <= num_lines:  # The empty line at the end was swallowed.
+        raise InputError(f"{name}, line {lines[-1]}: a quote is never closed. Is the file truncated?")
+    columns, lines = [pc.utf8_trim_whitespace(column[:-1]) for column in columns], lines[:-1]
     cells = dict(zip(column_names([*names, *[""] * width] if names else range(width)), columns, strict=False))
     return Table(name, cells, lines, bool(names), decimal=_decimal_mark(rows, separator), declared=kind)
 
@@ -59,7 +62,7 @@ def _regular(data: bytes, separator: str) -> tuple[bytes, str]:
     mark = re.escape(separator.encode())
     return re.sub(
         b'(%s) +("[^"]|""[%s\n])' % (mark, mark), rb"\1\2", data
-    ) if b' "' in data else data, separator
+    ) if b'"' in data and b' "' in data else data, separator
 
 
 def _rows(head: str, separator: str) -> Rows:
@@ -174,7 +177,8 @@ def _split(
     reading = arrow.ReadOptions(
         use_threads=False, block_size=size, skip_rows=first_line - 1, column_names=names
     )
-    parsing = arrow.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    has_quotes = b'"' in data
+    parsing = arrow.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False)
     parsing.invalid_row_handler = mend
     as_texts = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
     try:
@@ -189,10 +193,8 @@ def _split(
         table = pa.concat_tables([table, pa.table(list(zip(*odd.values(), strict=True)), table.schema)]).take(
             order
         )
-    if b'"' in data:
+    if has_quotes:
         lines[1:] += np.cumsum(sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns))[
             :-1
         ]
-    if lines[-1] != data.count(b"\n"):  # The empty line at the end was swallowed.
-        raise InputError(f"{name}, line {lines[-1]}: a quote is never closed. Is the file truncated?")
-    return [pc.utf8_trim_whitespace(column) for column in table.columns], lines
+    return table.columns, lines
