@@ -57,7 +57,9 @@ def read_new_nodes(
     group_columns = list(encoding["groups"]["columns"]) if encoding["groups"] else []
     wanted = list(dict.fromkeys([*group_columns, *(recipe["column"] for recipe in encoding["features"])]))
     usual = [*filter(None, [encoding["id"]]), *ID_NAMES]
-    table = read_table(source, expect=[*usual, *wanted], name="the new nodes", encoding=reading.encoding)
+    table = read_table(
+        source, expect=[*usual, *wanted], name="the new nodes", allow_empty=True, encoding=reading.encoding
+    )
     only = table.columns[0] if len(table.columns) == 1 else None
     nodes = find_nodes(table, node_id=table.require(only, usual))
     table = _with_columns(nodes.table, wanted)

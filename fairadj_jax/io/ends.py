@@ -81,13 +81,8 @@ def pair_columns(
     if len(free) < 2:
         raise InputError(f"{table.name} has only the column {listing(free)}, and a pair needs two.")
     if len(free) == 2:
-        return (
-            named[0]
-            if named
-            else (free[1], free[0])
-            if first == free[1] or second == free[0]
-            else (free[0], free[1])
-        )
+        is_reversed = first == free[1] or second == free[0]
+        return named[0] if named else (free[is_reversed], free[not is_reversed])
     held = _holdings(table, free, indexes)
     # A name may mislead: `from` and `to` are sometimes dates.
     if ends := next((pair for pair in named if all(held[end].share for end in pair)), None):
@@ -115,10 +110,8 @@ def _twin_columns(columns: Sequence[str]) -> Iterator[tuple[str, str]]:
     for key, (one, other) in itertools.product(by_key, _TWIN_MARKS):
         for before, found, after in dict.fromkeys([key.partition(one), key.rpartition(one)]):
             is_marked = found and (one.isdigit() or not (before and after))
-            has_third = other.isdigit() and any(
-                f"{before}{n}{after}" in by_key for n in (int(one) - 1, int(other) + 1)
-            )
-            if is_marked and before + other + after in by_key and not has_third:
+            siblings = sum(f"{before}{digit}{after}" in by_key for digit in range(4))
+            if is_marked and before + other + after in by_key and siblings <= 2:
                 yield by_key[key], by_key[before + other + after]
 
 
@@ -155,10 +148,8 @@ def _holdings(table: Table, columns: Sequence[str], indexes: Iterable[NodeIndex]
     best, best_share = dict.fromkeys(columns, _Holding(0, 0)), 0.0
     for index in indexes if len(table) else ():
         found = {column: index.positions(sampled(table.cells[column])) for column in columns}
-        held = {
-            c: _Holding(np.mean(at != NOT_FOUND), len(np.unique(at[at != NOT_FOUND])))
-            for c, at in found.items()
-        }
+        known = {column: at[at != NOT_FOUND] for column, at in found.items()}
+        held = {c: _Holding(len(known[c]) / len(found[c]), len(np.unique(known[c]))) for c in columns}
         if (share := sorted(holding.share for holding in held.values())[-2]) > best_share:
             best, best_share = held, share
         if share == 1:
@@ -175,9 +166,8 @@ def _ends_by_ids(table: Table, held: dict[str, _Holding]) -> tuple[str, str] | N
         share, num_nodes = map(min, zip(*(held[end] for end in pair), strict=True))
         rival, is_later = held[other], columns.index(other) > columns.index(pair[1])
         is_constant = rival.num_nodes == 1 < num_nodes and other != columns[0]
-        is_partial = rival.share < share and (
-            is_later or rival.num_nodes <= num_nodes or rival.share < share / 2
-        )
+        is_far_off = rival.share < share / 2
+        is_partial = rival.share < share and (is_later or is_far_off or rival.num_nodes <= num_nodes)
         return is_constant or is_partial or (is_later and rival.num_nodes <= 0.75 * num_nodes)
 
     pairs = itertools.combinations(columns, 2) if len(columns) <= _MOST_CANDIDATES else ()
@@ -205,9 +195,7 @@ def only_pairs(table: Table, ends: tuple[str, str], index: NodeIndex) -> Table:
             notice(f"{table.where(0)} is read as an edge. If it counts the nodes and the edges, delete it.")
     if dropped.any() and not dropped.all():
         where = table.where(dropped.argmax())
-        notice(
-            f"{where}: skipped {dropped.sum():,} line(s) of comments, counts or totals that name no nodes."
-        )
+        notice(f"{where}: skipped {dropped.sum():,} line(s) of comments, counts or totals.")
         table = table.take(~dropped)
     return _with_settled_header(table, ends, index)
 

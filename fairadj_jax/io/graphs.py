@@ -45,13 +45,16 @@ def read_graph(
         raise InputError(
             f"{edge_table.name} says that its edges have no direction. Leave out {option('directed')}."
         )
-    joined = read_pairs(edge_table, node_table, reading)
+    # With a header, a weight that is named as an end is the user's slip, and is reported as one.
+    is_unclear = not edge_table.has_header and len(edge_table.columns) > 2
+    taken = _value_columns(edge_table, reading).values() if is_unclear else ()
+    joined = read_pairs(edge_table, node_table, reading, taken)
     nodes, edge_table = joined.nodes, joined.table
     groups, features, sensitive_features, encoding = describe_nodes(nodes, sensitive or (), reading)
     assert groups is not None
     weights, times = weights_and_times(edge_table, joined.end_columns, reading)
     hashes = {"edges": edge_table.sha256, "nodes": node_table.sha256}
-    columns = {key: edge_table.find(getattr(reading, key)) for key in ("weight", "timestamp")}
+    columns = _value_columns(edge_table, reading)
     columns |= dict(zip(("source", "target"), joined.end_columns, strict=True))
     pairs, name, directed = joined.pairs, edge_table.name, bool(reading.directed)
     del joined, edge_table  # The edges' text takes several times the memory of their positions.
@@ -76,11 +79,15 @@ def read_graph(
     return graph, nodes
 
 
+def _value_columns(table: Table, reading: ReadOptions) -> dict[str, str | None]:
+    return {key: table.find(getattr(reading, key), (), option(key)) for key in ("weight", "timestamp")}
+
+
 def weights_and_times(
     table: Table, ends: tuple[str, str], reading: ReadOptions
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Only a column that the user names: a rating is never guessed to be a weight."""
-    weight, time = (table.find(getattr(reading, key), (), option(key)) for key in ("weight", "timestamp"))
+    weight, time = _value_columns(table, reading).values()
     if taken := [column for column in ends if column in (weight, time)]:
         raise InputError(f"{table.name}: column {taken[0]!r} holds ends of edges, not weights or times.")
     if unused := [

@@ -57,14 +57,9 @@ def read_node_table(
     """A node table, whose header is known by the columns that the user has named."""
     if not isinstance(reading, ReadOptions):
         reading = ReadOptions(node_id=reading)
-    names = [
-        *ID_NAMES,
-        *([named] if isinstance(named, str) else named or ()),
-        *filter(None, [reading.node_id]),
-    ]
-    return read_table(
-        source, expect=[*map(str, names)], name="the node table", encoding=reading.encoding, nodes=True
-    )
+    chosen = [named] if isinstance(named, str | int) else named or ()
+    names = [str(name) for name in (*ID_NAMES, *chosen, reading.node_id) if name is not None]
+    return read_table(source, expect=names, name="the node table", encoding=reading.encoding, nodes=True)
 
 
 def read_edge_table(source: TableSource, reading: ReadOptions) -> Table:
@@ -100,16 +95,13 @@ def find_nodes(table: Table, mentions: Mentions = (), node_id: str | None = None
     else:
         column = None if node_id in _FIRST_ROW_NUMBERS else table.require(node_id, (), option("node_id"))
     if column is not None:
-        table = _one_row_each(
-            dataclasses.replace(table, cells={**table.cells, column: as_text(table.cells[column])}), column
-        )
+        cells = {**table.cells, column: as_text(table.cells[column])}
+        table = _one_row_each(dataclasses.replace(table, cells=cells), column)
         ids = table.cells[column]
         return Nodes(table, column, ids.to_numpy(), NodeIndex(ids, f"{table.name} (column {column!r})"))
     first = _first_row_number(table, mentions) if node_id is None else _FIRST_ROW_NUMBERS[node_id]
     if gaps := np.count_nonzero(np.diff(table.lines) > 1) * (not table.parts):
-        notice(
-            f"{table.name}: the rows are numbered without the empty lines at {gaps:,} place(s) among them."
-        )
+        notice(f"{table.name}: {gaps:,} gap(s) of empty lines among the rows get no number.")
     ids = as_text(first + np.arange(len(table)))
     name = f"{table.name} (whose nodes are its rows, from {first}, unless {option('node_id')} names a column)"
     return Nodes(table, None, ids.to_numpy(), NodeIndex(ids, name))

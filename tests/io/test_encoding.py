@@ -61,3 +61,11 @@ def test_a_graph_that_no_table_made_goes_by_its_features_names():
     )
     _, groups, found = read_new_nodes({"id": [8, 9], "gender": [2, 0], "age": [None, 3]}, encoding_of(graph))
     assert (groups.tolist(), found.toarray().tolist()) == ([1, -1], [[0, 1, 7], [0, 0, 3]])
+
+
+@pytest.mark.parametrize("header", ["who", "who,gender,age,joined"])
+def test_a_day_on_which_nobody_joined(tmp_path, header):
+    graph, encoding = stored(sensitive=["gender", "age"], bins="age:30")
+    (tmp_path / "new.csv").write_text(header + "\n")
+    ids, groups, features = read_new_nodes(tmp_path / "new.csv", encoding)
+    assert (len(ids), len(groups), features.shape) == (0, 0, (0, graph.features.shape[1]))

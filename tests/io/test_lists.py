@@ -100,6 +100,15 @@ def test_a_long_table_is_left_alone(tmp_path, names, index):
     assert long is table
 
 
+def test_numbered_extras_and_bracketed_ids_do_not_make_a_long_table_wide():
+    for frame in (
+        LONG.assign(x1=1, x2=2, x3=3).drop(columns="score"),
+        LONG.astype(str).map("({}, 0)".format),
+    ):
+        table, long = reshaped(frame)
+        assert long is table
+
+
 def figures(source, **options):
     audit = fj.audit_lists(
         source, NODES, "gender", statistics=fj.Statistics(min_cell=1, draws=100), **options

@@ -73,6 +73,10 @@ def test_three_columns_that_could_each_be_an_end_are_not_chosen_by_position(tmp_
         read(tmp_path, rows(layout), nodes)
 
 
+def test_naming_the_times_leaves_the_ends(tmp_path):
+    assert read(tmp_path, rows("{n} {u} {v}"), NODES + "0,F\n8,M\n", timestamp="0").num_edges == len(PAIRS)
+
+
 @pytest.mark.parametrize("separator", [" ", "\t", ","])
 @pytest.mark.parametrize("name", ["#ann", "%20ann", "##ann", "Total", "sum"])
 def test_an_id_that_looks_like_a_comment_or_a_total_keeps_its_rows(tmp_path, separator, name):

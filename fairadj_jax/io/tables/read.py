@@ -51,11 +51,13 @@ def read_table(
         digest = hashlib.sha256(data := sources.read_bytes(path)).hexdigest()
         if data.startswith(b"PAR1\x15"):
             return dataclasses.replace(typed.parquet_table(data, path), sha256=digest)
-        is_workbook = data.startswith(b"PK\x03\x04")
-        data = typed.workbook_text(data, path) if is_workbook else sources.as_utf8(data, path, encoding)
-        if graph := graph_columns(data, path, nodes):
+        if data.startswith(b"PK\x03\x04"):
+            table = text_table(typed.workbook_text(data, path), path, expect, header, separator=",")
+        elif graph := graph_columns(data := sources.as_utf8(data, path, encoding), path, nodes):
             return dataclasses.replace(typed.frame_table(graph[0], path), sha256=digest, declared=graph[1])
-        return dataclasses.replace(_data_rows(text_table(data, path, expect, header), exact), sha256=digest)
+        else:
+            table = text_table(data, path, expect, header)
+        return dataclasses.replace(_data_rows(table, exact), sha256=digest)
 
     if not isinstance(source, str | os.PathLike):
         table = typed.frame_table(source, name)
@@ -96,9 +98,7 @@ def _of_parts(name: str, parts: list[Table]) -> Table:
         cells = {**part.cells, **{key: as_text([unquote(value)] * len(part)) for key, _, value in keys}}
         parts[at] = part = dataclasses.replace(part, cells=cells, lines=part.lines + at * LINES_OF_A_PART)
         if len(cells) != len(parts[0].cells) or (part.has_header and part.columns != parts[0].columns):
-            raise InputError(
-                f"{part.name} and {parts[0].name} are not parts of one table: their columns differ."
-            )
+            raise InputError(f"{part.name} and {parts[0].name} are not parts of one table.")
     notice(f"{name}: read {len(parts):,} part file(s) as one table.")
     digest = hashlib.sha256(str([part.sha256 for part in parts]).encode()).hexdigest()
     return dataclasses.replace(joined(parts), name=name, sha256=digest, parts=[part.name for part in parts])
@@ -119,9 +119,7 @@ def _data_rows(table: Table, exact: bool) -> Table:
     named = {column: column for column in table.columns if table.has_header and not is_unnamed(column)}
     skipped = comments | holding(named, np.full(len(table), len(named) > 1))
     if skipped.any():
-        notice(
-            f"{table.where(skipped.argmax())}: skipped {skipped.sum():,} comment(s) or repeated header(s)."
-        )
+        notice(f"{table.where(skipped.argmax())}: skipped {skipped.sum():,} comment(s) or header(s).")
     table = table.take(~(skipped | holding({first: ""}, alone)))
     if exact:
         return table

@@ -6,6 +6,7 @@ import gzip
 import lzma
 import math
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,11 +20,7 @@ from fairadj_jax.io.files import expanded
 from fairadj_jax.io.tables.table import listing
 
 LIMITS = {"bytes": 2 * 10**9, "rows": 50 * 10**6, "cells": 200 * 10**6, "columns": 20_000}
-LIMITS |= {
-    "bytes in a line": 4 * 2**20,
-    "bytes of a workbook": 500 * 10**6,
-    "cells of a workbook": 50 * 10**6,
-}
+LIMITS |= {"bytes in a line": 4 * 2**20, "bytes of sheets": 500 * 10**6, "cells of a sheet": 50 * 10**6}
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _MOST_CHAOS = 0.35
@@ -31,18 +28,15 @@ _MOST_CHAOS = 0.35
 
 def refuse_past(what: str, amount: int, name: str) -> None:
     if amount > LIMITS[what]:
-        raise InputError(
-            f"{name} has more than the {LIMITS[what]:,} {what} that can be read. Use a part of it."
-        )
+        raise InputError(f"{name} has over {LIMITS[what]:,} {what}, which is the limit. Use a part of it.")
 
 
 def parts_of(folder: Path) -> list[Path]:
     """The numbered files that Spark, Dask or Hive write for one table."""
     files = [path for path in sorted(folder.rglob("[!._]*")) if path.is_file() and path.stat().st_size]
-    folders = {name for path in files for name in path.parent.relative_to(folder).parts}
-    if not (
-        files and all(any(map(str.isdigit, path.name)) for path in files) and all("=" in f for f in folders)
-    ):
+    are_numbered = all(re.search(r"\d", path.name) for path in files)
+    are_keyed = all("=" in name for path in files for name in path.parent.relative_to(folder).parts)
+    if not (files and are_numbered and are_keyed):
         raise InputError(f"{folder} is a folder, and not one of numbered part files. Name a file in it.")
     refuse_past("bytes", sum(path.stat().st_size for path in files), str(folder))
     return files
@@ -58,17 +52,14 @@ def opened(name: str) -> Iterator[Any]:
         members = zipfile.ZipFile(holder).namelist() if is_zip else []
         is_archive = members and not {"[Content_Types].xml", "mimetype"} & set(members)
         if not (is_archive or holder == path):
-            raise InputError(
-                f"{name} does not exist.{suggestion(path.name, [p.name for p in holder.glob('*')])}"
-            )
+            hint = suggestion(path.name, [file.name for file in holder.glob("*")])
+            raise InputError(f"{name} does not exist.{hint}")
         member = is_archive and _member(members, holder, path.relative_to(holder).as_posix())
         file: Any
         with zipfile.ZipFile(holder).open(member) if member else path.open("rb") as file:
             yield next((way(file) for mark, way in _UNPACKERS.items() if file.peek(8).startswith(mark)), file)
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        cause = (
-            getattr(error, "strerror", None) or f"it is truncated or damaged, or needs a password ({error})"
-        )
+        cause = getattr(error, "strerror", None) or f"it is truncated or damaged, or locked ({error})"
         raise InputError(f"{name} cannot be read: {cause}.") from None
 
 
@@ -110,5 +101,8 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
         )
     if is_windows:
         notice(f"{name} is read as Windows-1252. If that garbles it, name another with {named}.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    return (text + "\n" * (2 - text.endswith("\n"))).encode(errors="replace")
+    if not (data.isascii() and len(data) == len(text)):
+        data = text.encode(errors="replace")
+    del text, match, matches  # As large as the file, which is about to be copied.
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    return data + b"\n" * (2 - data.endswith(b"\n"))

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -22,22 +22,23 @@ _HEAD = re.compile(rb"(?:(?:[#%].*)?\n){0,5000}(?:.*\n){0,200}")
 _MARKS = ("#", "%", "```")
 
 
-def text_table(data: bytes, name: str, expect: Collection[str], header: bool | None) -> Table:
+def text_table(
+    data: bytes, name: str, expect: Iterable[str], header: bool | None, separator: str = ""
+) -> Table:
     """Every row under the header, blank ones too. `data` is as `as_utf8` gives it."""
     refuse_past("rows", num_lines := data.count(b"\n") - 1, name)
     refuse_past("bytes in a line", data.index(b"\n"), name)
     head = _HEAD.findall(data, 0, LIMITS["bytes in a line"])[0].decode()
     told = re.match(r'(?i)"?sep=([\t!#-~])"?(?=\s)', head)
     head = head[told.end() if told else 0 :]
-    separator = told[1] if told else _separator(re.sub(r"(?m)^([#%].*)?\n", "", head) or head)
+    separator = told[1] if told else separator or _separator(re.sub(r"(?m)^([#%].*)?\n", "", head) or head)
     kind = "".join(re.findall(r"^% (a?sym|bip)\b", head))
     # `#python,#java` is a row and `#,name` a header, but `# made today, by "me` is one cell of comment.
     head = re.sub(r"(?m)^[#%]+ .*", lambda line: '"' + line[0].replace('"', "") + '"', head)
     rows = _rows(head, separator)
     width = _usual_width([row for row in rows.values() if not row[0].startswith(_MARKS)] or rows.values())
-    top, names = _top_row(
-        rows, width, {name_key(word) for word in expect if not is_number(word)}, header, name
-    )
+    expected = {name_key(word) for word in expect if not is_number(word)}
+    top, names = _top_row(rows, width, expected, header, name)
     if above := sum(line < top for line in rows):
         notice(f"{name}: skipped {above:,} line(s) of comments or titles above the table.")
     width = max([width, *(position for position, cell in enumerate(names, 1) if cell)])
@@ -59,10 +60,10 @@ def _regular(data: bytes, separator: str) -> tuple[bytes, str]:
     if separator == " ":
         spaced = pc.replace_substring_regex(pa.scalar(data, pa.large_binary()), r"[ \t]{2,}|\t", " ").as_py()
         return spaced.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" "), " "
-    mark = re.escape(separator.encode())
-    return re.sub(
-        b'(%s) +("[^"]|""[%s\n])' % (mark, mark), rb"\1\2", data
-    ) if b'"' in data and b' "' in data else data, separator
+    if b'"' in data and b' "' in data:
+        mark = re.escape(separator.encode())
+        data = re.sub(b'(%s) +("[^"]|""[%s\n])' % (mark, mark), rb"\1\2", data)
+    return data, separator
 
 
 def _rows(head: str, separator: str) -> Rows:
@@ -109,17 +110,9 @@ def _top_row(
     lines = [line for line in rows if line not in comments]
     if not lines:
         raise InputError(f"{name} is empty.")
-    merits = {}
-    for at, line in enumerate(lines[:30] if header is not False else ()):
-        row, above = rows[line], [rows[other] for other in lines[:at]]
-        named = len(expected.intersection(map(name_key, row)))
-        are_titles = all(len(one) != width or "" in one or one[0].startswith(_MARKS) for one in above)
-        may_be = (are_titles or named > 1 or line - 1 not in rows) and len(row) >= max(
-            width - 1, min(width, 2)
-        )
-        below = [rows[other] for other in lines[at + 1 : at + 30] if len(rows[other]) == width]
-        if may_be and not any(is_number(one[0]) for one in above) and (named or _stands_out(row, below, at)):
-            merits[line] = (named, sum(map(bool, row)), not row[0].startswith(_MARKS))
+    merits = (
+        {} if header is False else _header_merits({n: rows[n] for n in lines[:60]}, rows, width, expected)
+    )
     first = next((n for n in lines if len(rows[n]) >= min(width, 2) or is_number(rows[n][0])), lines[0])
     if merits or header:
         top = max(merits, key=merits.__getitem__, default=first)
@@ -135,6 +128,24 @@ def _top_row(
     return first, []
 
 
+def _header_merits(top: Rows, rows: Rows, width: int, expected: set[str]) -> dict[int, tuple[int, ...]]:
+    """For each row that has only titles above it and may be the header, how like one it is."""
+    merits: dict[int, tuple[int, ...]] = {}
+    cells = list(top.values())
+    for at, (line, row) in enumerate(list(top.items())[:30]):
+        named = len(expected.intersection(map(name_key, row)))
+        is_set_off = named > 1 or line - 1 not in rows
+        if is_set_off or all(
+            len(one) != width or "" in one or one[0].startswith(_MARKS) for one in cells[:at]
+        ):
+            below = [other for other in cells[at + 1 : at + 30] if len(other) == width]
+            if len(row) >= max(width - 1, min(width, 2)) and (named or _stands_out(row, below, at)):
+                merits[line] = (named, sum(map(bool, row)), not row[0].startswith(_MARKS))
+        if is_number(row[0]):  # No title starts so.
+            break
+    return merits
+
+
 def _stands_out(row: list[str], below: list[list[str]], position: int) -> bool:
     """Words above numbers, or the marks of a frame that pandas saved."""
     counted = column_names(range(len(row)))
@@ -142,12 +153,9 @@ def _stands_out(row: list[str], below: list[list[str]], position: int) -> bool:
         return True
     if any(map(is_number, row)) or sum(map(bool, row)) < 2:
         return False
-    columns = [
-        cells
-        for at, (top, *cells) in enumerate(zip(row, *below, strict=False))
-        if not is_missing(top) or not (at or top)
-    ]
-    numeric = ([is_number(cell) for cell in cells if not is_missing(cell)] for cells in columns)
+    columns = enumerate(zip(row, *below, strict=False))
+    named = [cells for at, (top, *cells) in columns if not is_missing(top) or (at, top) == (0, "")]
+    numeric = ([is_number(cell) for cell in cells if not is_missing(cell)] for cells in named)
     return any(flags and np.mean(flags) >= 0.8 for flags in numeric)
 
 
@@ -164,37 +172,27 @@ def _split(
         if cells[0].startswith(_MARKS) and not (fits and any(cells[1:])):
             cells = ["#"]
         elif any(cells) and not fits:
-            cause = (
-                "Is the file truncated?" if len(cells) < width else "Quote a cell that holds the separator."
-            )
-            faults.append(
-                f"{name}, line {row.number}: {len(cells)} cell(s) in a table of {width} columns. {cause}"
-            )
+            cause = "Is the file truncated?" if len(cells) < width else "Is a separator left unquoted?"
+            faults.append(f"line {row.number}: {len(cells)} cell(s) in a table of {width} columns. {cause}")
         odd[row.number] = [*cells, *[""] * width][:width]
         return "error" if faults else "skip"
 
-    names, size = column_names(range(width)), LIMITS["bytes in a line"]
-    reading = arrow.ReadOptions(
-        use_threads=False, block_size=size, skip_rows=first_line - 1, column_names=names
-    )
-    has_quotes = b'"' in data
+    names, has_quotes = column_names(range(width)), b'"' in data
+    reading = arrow.ReadOptions(use_threads=False, skip_rows=first_line - 1, column_names=names)
     parsing = arrow.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False)
-    parsing.invalid_row_handler = mend
+    reading.block_size, parsing.invalid_row_handler = LIMITS["bytes in a line"], mend
     as_texts = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
     try:
         table = arrow.read_csv(pa.BufferReader(data), reading, parsing, as_texts)
     except pa.ArrowInvalid:
-        raise InputError(
-            (*faults, f"{name} has a quote that is never closed, or too long a line.")[0]
-        ) from None
+        fault = faults[0] if faults else "somewhere: a quote is never closed, or a line is too long."
+        raise InputError(f"{name}, {fault}") from None
     lines = np.arange(first_line, first_line + len(table) + len(odd))
     if odd:
+        mended = pa.table(list(zip(*odd.values(), strict=True)), table.schema)
         order = np.argsort(np.concatenate([np.setdiff1d(lines, list(odd)), list(odd)]))
-        table = pa.concat_tables([table, pa.table(list(zip(*odd.values(), strict=True)), table.schema)]).take(
-            order
-        )
+        table = pa.concat_tables([table, mended]).take(order)
     if has_quotes:
-        lines[1:] += np.cumsum(sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns))[
-            :-1
-        ]
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
+        lines[1:] += np.cumsum(breaks)[:-1]
     return table.columns, lines

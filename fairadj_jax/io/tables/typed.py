@@ -39,9 +39,8 @@ def _table_of(name: str, names: Sequence[Any], values: Sequence[Any]) -> Table:
     columns = [pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for c in map(as_arrow, values)]
     if len({len(column) for column in columns}) != 1:
         raise InputError(f"{name} needs one or more columns, all of the same length.")
-    return Table(
-        name, dict(zip(column_names(names), columns, strict=True)), np.arange(len(columns[0])), unit="row"
-    )
+    cells = dict(zip(column_names(names), columns, strict=True))
+    return Table(name, cells, np.arange(len(columns[0])), unit="row")
 
 
 def parquet_table(data: bytes, name: str) -> Table:
@@ -49,9 +48,8 @@ def parquet_table(data: bytes, name: str) -> Table:
 
     try:
         size = (file := ParquetFile(pa.BufferReader(data))).metadata
-        refuse_past(
-            "bytes", sum(size.row_group(at).total_byte_size for at in range(size.num_row_groups)), name
-        )
+        groups = map(size.row_group, range(size.num_row_groups))
+        refuse_past("bytes", sum(group.total_byte_size for group in groups), name)
         refuse_past("rows", size.num_rows, name)
         refuse_past("cells", size.num_rows * size.num_columns, name)
         names = [column.replace("__index_level_0__", "") for column in file.schema_arrow.names]
@@ -66,29 +64,29 @@ def workbook_text(data: bytes, name: str) -> bytes:
 
     rows, width = [], 0
     try:
-        refuse_past(
-            "bytes of a workbook",
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()),
-            name,
-        )
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        refuse_past("bytes of sheets", sum(member.file_size for member in members), name)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheet, *others = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             sheet.reset_dimensions()
-            for row in sheet.values:
-                # A formatted cell far to the right pads its row with thousands of empty ones.
-                filled = (at for at, cell in enumerate(row, 1) if cell is not None)
-                rows.append(row[: max(itertools.islice(filled, len(row) - row.count(None)), default=0)])
-                refuse_past("cells of a workbook", len(rows) * (width := max(width, len(rows[-1]))), name)
+            for row in map(_trimmed, sheet.values):
+                rows.append(row)
+                width = max(width, len(row))
+                refuse_past("cells of a sheet", len(rows) * (width if row else 1), name)
     except InputError:
         raise
     except Exception:  # openpyxl lets through whatever its zip and XML libraries raise.
-        raise InputError(
-            f"{name} is truncated or damaged, or is not an .xlsx workbook (.ods is not read)."
-        ) from None
+        raise InputError(f"{name} is truncated or damaged, or no .xlsx file (.ods is not read).") from None
     if others:
         notice(f"{name}: read the sheet {sheet.title!r}, and not the other {len(others)}.")
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-        [*row, *[""] * (width - len(row))] for row in rows
-    )
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerows(row and [*row, *[""] * (width - len(row))] for row in rows)
     return text.getvalue().replace("\r", "").encode() + b"\n"
+
+
+def _trimmed(row: Sequence[Any]) -> Sequence[Any]:
+    """A formatted cell far to the right pads its row with thousands of empty ones."""
+    present = (at for at, cell in enumerate(row) if cell is not None)
+    filled = (at for at in itertools.islice(present, len(row) - row.count(None)) if str(row[at]).strip())
+    return row[: 1 + max(filled, default=-1)]

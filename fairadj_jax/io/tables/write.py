@@ -16,7 +16,7 @@ import pyarrow.csv
 from fairadj_jax.errors import InputError
 from fairadj_jax.io import files
 from fairadj_jax.io.tables.cells import FORMULA_START, is_formula
-from fairadj_jax.io.tables.table import as_arrow
+from fairadj_jax.io.tables.table import as_arrow, stacked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,8 @@ Columns: TypeAlias = "Mapping[str, Any] | pd.DataFrame"
 
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _NOT_WRITTEN = (".zip", ".zst", ".tar", ".xls", ".ods", ".feather", ".arrow", ".pkl", ".npy", ".npz", ".json")
-_ROWS_OF_A_SHEET = 2**20
+_NEEDS_QUOTES = r'[",;|\t\r\n]|::|^[#% ]| $'
+_ROWS_OF_A_SHEET, _LETTERS_OF_A_CELL = 2**20, 2**15
 
 
 def write_csv(path: files.AnyPath, columns: "Columns | Iterable[Columns]", exact: bool = False) -> None:
@@ -58,11 +59,8 @@ def stream_csv(
         header = pa.table([[name] for name in block.column_names], block.column_names)
         for rows in (block,) if number else (header, block):
             # Arrow quotes all text or none, and most tables need no quotes.
-            texts = (column for column in rows.columns if column.type == pa.string())
-            risky = any(
-                pc.any(pc.match_substring_regex(c, r'[",;|\t\r\n]|::|^[#% ]| $')).as_py() for c in texts
-            )
-            style = "needed" if risky else "none"
+            texts = stacked(column for column in rows.columns if column.type == pa.string())
+            style = "needed" if pc.any(pc.match_substring_regex(texts, _NEEDS_QUOTES)).as_py() else "none"
             options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
             pyarrow.csv.write_csv(rows, text := io.BytesIO(), options)
             file.write(text.getbuffer())
@@ -87,24 +85,21 @@ def _column(values: Any, exact: bool) -> pa.ChunkedArray:
 
 
 def _workbook(blocks: Iterable[pa.Table], path: files.AnyPath) -> bytes:
-    import openpyxl
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    def held(cell: Any) -> Any:
+        if isinstance(cell, str) and (len(cell) >= _LETTERS_OF_A_CELL or ILLEGAL_CHARACTERS_RE.search(cell)):
+            raise InputError(f"{path}: a sheet cannot hold the text {cell[:60]!r}. Write .csv or .parquet.")
+        # A sheet's numbers are doubles, which would round a long id.
+        return str(cell) if isinstance(cell, int) and abs(cell) >= 10**15 else cell
 
     table = pa.concat_tables(blocks, promote_options="permissive")
-    # A sheet's numbers are doubles, which would round a long id.
-    rows = [
-        [str(cell) if isinstance(cell, int) and abs(cell) >= 10**15 else cell for cell in row.values()]
-        for row in table.slice(0, _ROWS_OF_A_SHEET).to_pylist()
-    ]
-    texts = (cell for row in (table.column_names, *rows) for cell in row if isinstance(cell, str))
-    if len(table) >= _ROWS_OF_A_SHEET or any(
-        len(text) >= 2**15 or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text) for text in texts
-    ):
-        raise InputError(
-            f"{path}: a sheet cannot hold so many rows, or one of these texts. Write .csv or .parquet."
-        )
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for row in (table.column_names, *rows):
+    if len(table) >= _ROWS_OF_A_SHEET:
+        raise InputError(f"{path}: a sheet cannot hold {len(table):,} rows. Write .csv or .parquet.")
+    rows = [list(map(held, row)) for row in (table.column_names, *map(dict.values, table.to_pylist()))]
+    sheet = (book := Workbook(write_only=True)).create_sheet()
+    for row in rows:
         sheet.append(row)
     book.save(file := io.BytesIO())
     return file.getvalue()

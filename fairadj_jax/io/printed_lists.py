@@ -1,0 +1,59 @@
+"""A list in one cell, as Python, JSON, NumPy and Spark print it.
+
+No parser of theirs will do: each refuses the others' lists, or reads the id `007` as a number.
+"""
+
+import ast
+import re
+import warnings
+
+from fairadj_jax.io.tables.cells import name_key
+
+_VALUE_NAME = re.compile(r"(pred(icted)?)?(score|rating|prob(a|ability)?|sim(ilarity)?|logit|weight)s?")
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^,:=\[\](){}'"]+|[\[\](){}:=]""")
+_WRAPPER = re.compile(r"\b(?:np\.\w+|tensor|array)\(([^()]*)\)|\b(?:Row|WrappedArray|List)(?=\()")
+_OPENING, _CLOSING = tuple("[{("), tuple("]})")
+
+
+def names_a_value(name: str) -> bool:
+    return _VALUE_NAME.fullmatch(name_key(name)) is not None
+
+
+def is_bracketed(text: str) -> bool:
+    return re.fullmatch(r"(?s)(\w+\()?[\[{(].*[\]})]", text) is not None
+
+
+def entries_in(text: str, separator: str | None) -> list[list[str]]:
+    """[id] or [id, score] for each entry. Without a separator, spaces part the entries."""
+    text = _WRAPPER.sub(r"\1", text).strip()
+    if not text.startswith(_OPENING):
+        return [[item.strip()] for item in text.split(separator) if item.strip()]
+    entries: list[list[str]] = [[]]
+    depth, key = 0, ""
+    for token in map(str.strip, _TOKEN.findall(text)):
+        if token in _OPENING or token in _CLOSING:
+            depth += 1 if token in _OPENING else -1
+            entries.append([])
+        elif token in (":", "="):
+            # In `[{"id": 7}]` the word before is a field's name, and in `{7: 0.5}` it is the id.
+            key = entries[-1].pop() if depth > 1 and entries[-1] else "score"
+        else:
+            for word in _words(token, separator):
+                if depth < 2 and not key:
+                    entries.append([])
+                entries[-1].insert(0 if key and not names_a_value(key) else len(entries[-1]), word)
+                key = ""
+    return [entry for entry in entries if entry]
+
+
+def _words(token: str, separator: str | None) -> list[str]:
+    if not token.startswith(("'", '"')):
+        return [word.strip() for word in token.split(separator) if word.strip()]
+    if "\\" not in token:
+        return [token[1:-1]]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # JSON writes an emoji as two surrogates.
+            return [ast.literal_eval(token).encode("utf-16", "surrogatepass").decode("utf-16")]
+    except (SyntaxError, ValueError):
+        return [token[1:-1]]
