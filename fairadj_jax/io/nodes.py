@@ -55,8 +55,6 @@ def read_node_table(
     source: TableSource, named: str | Sequence[str] | None, reading: ReadOptions = DEFAULT_READING
 ) -> Table:
     """A node table, whose header is known by the columns that the user has named."""
-    if not isinstance(reading, ReadOptions):
-        reading = ReadOptions(node_id=reading)
     chosen = [named] if isinstance(named, str | int) else named or ()
     names = [str(name) for name in (*ID_NAMES, *chosen, reading.node_id) if name is not None]
     return read_table(source, expect=names, name="the node table", encoding=reading.encoding, nodes=True)

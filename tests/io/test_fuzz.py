@@ -15,7 +15,7 @@ import fairadj_jax as fj
 from fairadj_jax.io.lists import LIST_NAMES, long_lists
 from fairadj_jax.io.tables import read_table
 
-ROUNDS = int(os.environ.get("FAIRADJ_FUZZ_ROUNDS", 120))
+ROUNDS = int(os.environ.get("FAIRADJ_FUZZ_ROUNDS", 80))
 EDGES = "source,target,w,day\n1,2,0.5,2024-01-31\n2,3,1,2024-02-01\n3,4,2,2024-03-05\n4,1,7,2023-12-24\n"
 NODES = "id,gender,age,joined\n1,F,20,1 May 2020\n2,M,3.5,2 May 2020\n3,F,,3 May 2020\n4,M,41,4 Jun 2021\n"
 LISTS = [

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io.tables.sources import refuse_past
-from fairadj_jax.io.tables.table import Table, as_arrow, as_text, column_names, stacked  # noqa: F401
+from fairadj_jax.io.tables.table import Table, as_arrow, column_names
 
 
 def frame_table(frame: Any, name: str) -> Table:

@@ -56,7 +56,7 @@ def stream_csv(
 ) -> None:
     """`write_csv` to an open file."""
     for number, block in enumerate(_blocks(columns, exact)):
-        header = pa.table([[name] for name in block.column_names], block.column_names)
+        header = pa.table([[name or None] for name in block.column_names], block.column_names)
         for rows in (block,) if number else (header, block):
             # Arrow quotes all text or none, and most tables need no quotes.
             texts = stacked(column for column in rows.columns if column.type == pa.string())
@@ -68,7 +68,7 @@ def stream_csv(
 
 def _blocks(columns: Any, exact: bool) -> Iterator[pa.Table]:
     for block in [columns] if hasattr(columns, "keys") else columns:
-        names = _column([str(name) for name in block], exact).to_pylist()
+        names = _column([str(name) for name in block], exact).fill_null("").to_pylist()
         yield pa.table([_column(values, exact) for _, values in block.items()], names)
 
 
