@@ -19,6 +19,7 @@ _STYLES = {
     "FairAdj": {"color": _BLUE, "marker": "s"},
     "FairAdj+": {"color": _RED, "marker": "D"},
     "FairAdj+, parity": {"color": _ORANGE, "marker": "d"},
+    "No penalty, one constant": {"color": "#777777", "marker": "*"},
     "Adversarial": {"color": _GREEN, "marker": "^"},
     "FairDrop": {"color": _PINK, "marker": "P"},
     "node2vec": {"color": _SKY, "marker": "v"},
@@ -67,6 +68,8 @@ def _series(results: Results, graph: str) -> dict[str, tuple[str | None, list[En
         lines[name] = knobs.get(method), line
     parity = results.along(graph, "fairadj_plus", "plus.penalty", {"plus.criterion": "parity"})
     lines["FairAdj+, parity"] = "plus.penalty", parity
+    shifts = results.along(graph, "fairadj_plus", "shift.strength", {"plus.penalty": 0})
+    lines["No penalty, one constant"] = "shift.strength", shifts
     return {
         name: (knob, [first_splits(e, FEW) for e in line]) for name, (knob, line) in lines.items() if line
     }

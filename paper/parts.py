@@ -55,6 +55,7 @@ PARTS: dict[str, list[Grid]] = {
     "frontier": [
         *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], {"plus.penalty": [0, 0.5, 2, 8, 32]}),
         *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], _PARITY | {"plus.penalty": [1, 4, 16]}),
+        *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], {"plus.penalty": [0], "shift.strength": [0.5, 0.75, 1]}),
     ],
     "parity": _on(PARITY_GRAPHS, FULL, ["fairadj_plus"], _PARITY),
     "ablation": [

@@ -68,5 +68,5 @@ def published(name: str, **equal_to: str) -> pd.DataFrame:
 
 
 def _overrides(entry: Entry) -> dict[str, Any]:
-    naming = ("preset", "method", "data.")
-    return {key: entry.settings[key] for key in entry.chosen if not key.startswith(naming)}
+    naming = ("preset", "method", "data.", "lists.")
+    return {key: entry.settings[key] for key in entry.swept if not key.startswith(naming)}

@@ -1,6 +1,7 @@
 """Runs each block of the README and the docs that follows a `<!-- tested -->` line.
 
 A page's blocks run in order, in one folder that starts with made-up people.csv and friendships.csv.
+A block after `<!-- tested: NAME -->` is saved there as that file.
 """
 
 import re
@@ -14,6 +15,7 @@ from own_files import write_made_up_files
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- tested -->"
 BLOCK = re.compile(rf"{MARK}\s*```(sh|bash|python)\n(.*?)```", re.DOTALL)
+FILE = re.compile(r"<!-- tested: (\S+) -->\s*```python\n(.*?)```", re.DOTALL)
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if MARK in page.read_text("utf-8")
 ]
@@ -37,6 +39,8 @@ def arguments_of(line):
 def test_examples_run(page, fairadj, tmp_path):
     write_made_up_files(tmp_path)
     text, namespace = page.read_text("utf-8"), {}
+    for name, code in FILE.findall(text):
+        (tmp_path / name).write_text(code)
     blocks = BLOCK.findall(text)
     assert len(blocks) == text.count(f"{MARK}\n")
     for language, code in blocks:

@@ -5,14 +5,15 @@ import pytest
 from fairadj_jax.report.entries import Entry
 from fairadj_jax.runs.grid import plan_sweep
 from fairadj_jax.runs.sweep import run_sweep
-from paper.document import write_results
+from paper import protocols
+from paper.document import write_protocols, write_results
 from paper.parts import PARTS
 from paper.results import published
 from paper.tables import falls_short
 
 
 def test_every_part_names_real_settings_and_has_at_least_three_splits():
-    for grids in PARTS.values():
+    for grids in (PARTS | protocols.PARTS).values():
         assert min(config.num_splits for _, config in plan_sweep(None, {}, grids).points.values()) >= 3
 
 
@@ -31,8 +32,9 @@ def test_only_a_mean_two_deviations_worse_than_the_papers_is_marked(metric, ours
     assert falls_short(Entry("vgae", {}, (), {0: {metric: ours}}), metric, row) == short
 
 
+@pytest.mark.slow
 def test_the_page_shows_what_was_run_and_says_what_was_not(tmp_path, data_dir):
-    grid = {"preset": ["facebook1684"], "method": ["adamic_adar"], "num_splits": [2]}
+    grid = {"preset": ["facebook1684"], "method": ["adamic_adar"], "num_splits": [2], "lists.k": [0]}
     run_sweep(plan_sweep(None, {}, [grid]), tmp_path / "runs")
     write_results(tmp_path / "runs", tmp_path)
     (summary,) = tmp_path.glob("runs/*/metrics.json")
@@ -41,3 +43,14 @@ def test_the_page_shows_what_was_run_and_says_what_was_not(tmp_path, data_dir):
     assert f"| Adamic–Adar | 2 | {100 * auc:.2f} ± " in page
     assert "### Table 5: Cora\n\nNot run." in page
     assert [path.name for path in tmp_path.glob("figures/*")] == ["frontier_facebook1684.png"]
+
+    grid |= {"preset": ["cora"], "protocol": ["70_10_20"]}
+    run_sweep(plan_sweep(None, {}, [grid]), tmp_path / "protocols")
+    for _ in range(2):
+        write_protocols(tmp_path / "protocols", tmp_path)
+    (summary,) = tmp_path.glob("protocols/*/metrics.json")
+    hits = json.loads(summary.read_text())["mean"]["hits_at_100"]
+    before, added = (tmp_path / "results.md").read_text("utf-8").split("\n## The protocols of recent papers")
+    assert before == page
+    assert f"| Adamic–Adar | {100 * hits:.2f} ± " in added
+    assert "| NCNC, published | 89.7 | 93.5 |" in added

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from ml_collections import FrozenConfigDict
-from numpy.typing import ArrayLike
 
 from fairadj_jax.api.model import Model, fitted_model, stored_model
 from fairadj_jax.config import flatten, load_config, resolve
@@ -20,14 +19,15 @@ from fairadj_jax.config.user_item import USER_ITEM_SETTINGS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
 from fairadj_jax.io import files
-from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.io.given_splits import with_given_splits
+from fairadj_jax.links import outside
 from fairadj_jax.links.task import LinkOutcome, LinkTask
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.folder import RunFolder
 from fairadj_jax.runs.tasks import task_of
 from fairadj_jax.training.trial import Trial, split_seed
 
-OwnMethod: TypeAlias = Callable[[Graph, int], ArrayLike]
+OwnMethod: TypeAlias = Callable[..., Any]
 
 
 def fit(
@@ -42,7 +42,8 @@ def fit(
 
     Args:
         method: a method's name; None is the preset's. Or a function from the training graph and a seed
-            to [N, D] embeddings, whose dot products are the logits of links.
+            to [N, D] embeddings, a function from [P, 2] pairs to logits, or a `Fitted`. Its keyword
+            arguments are the settings `own.NAME`.
         settings: config keys, such as `{"seed": 1, "fair.steps": 10, "data.test_fraction": 0}`.
         preset: the config that `settings` overrides.
         workdir: a run folder to train into, which `num_splits` above 1 needs. The model is split 0's.
@@ -50,12 +51,13 @@ def fit(
     if not isinstance(graph, Graph):
         raise InputError("fit takes a Graph, from read_graph, from_networkx, from_scipy or from_edge_index.")
     config = _config(method, flatten(settings or {}), preset)
-    task = LinkTask(_storable(graph), functools.partial(_run_own, method) if callable(method) else None)
+    known = with_given_splits(_storable(graph), config.data.splits)
+    task = LinkTask(known, outside.as_method(method) if callable(method) else None)
     if workdir is not None:
         _refuse_stale(config, files.expanded(workdir))
         return stored_model(experiment.run(config, task, files.expanded(workdir).absolute()), 0, graph)
-    if config.num_splits > 1:
-        raise InputError("Several splits are kept in a run folder: pass workdir.")
+    if config.num_splits > 1 or config.tensorboard:
+        raise InputError("Several splits, and TensorBoard's events, are kept in a run folder: pass workdir.")
     started = time.perf_counter()
     outcome = task.run_split(config, 0, Trial(split_seed(config.seed, 0)))
     save = functools.partial(_save, config, task, outcome, time.perf_counter() - started)
@@ -71,25 +73,13 @@ def _config(method: str | OwnMethod | None, settings: dict[str, Any], preset: st
         )
     if callable(method):
         settings = {"own_method": getattr(method, "__name__", type(method).__name__)} | settings
+        settings |= outside.arguments_of(method, settings)
     elif method is not None:
         settings = settings | {"method": method}
     config = resolve(load_config(preset, settings))
     if task_of(config) is not LinkTask:
         raise InputError(f"fit trains link methods, and {preset} is a profiling preset.")
     return config
-
-
-def _run_own(method: OwnMethod, graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
-    embeddings = np.array(method(graph, trial.seed))
-    is_matrix = (
-        embeddings.dtype.kind in "biuf" and embeddings.ndim == 2 and len(embeddings) == graph.num_nodes
-    )
-    if not (is_matrix and np.isfinite(embeddings).all()):
-        raise InputError(
-            f"{config.own_method} must return [{graph.num_nodes}, D] finite embeddings; "
-            f"it returned {list(embeddings.shape)} {embeddings.dtype}."
-        )
-    return Fitted(embeddings)
 
 
 def _storable(graph: Graph) -> Graph:

@@ -6,6 +6,7 @@
 It writes report.html, report.md, tables/ (Markdown, LaTeX) and figures/ (PNG, PDF).
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags as absl_flags
@@ -13,8 +14,12 @@ from absl.flags import FlagValues
 
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
+from fairadj_jax.report.entries import Study
 from fairadj_jax.report.markup import one_line
 from fairadj_jax.report.numbers import number
+from fairadj_jax.report.tables import views_of
+from fairadj_jax.runs.guard import refuse_overwriting
 
 
 def define(flags: FlagValues) -> None:
@@ -36,14 +41,27 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
 
     if not arguments:
         raise InputError("Name a run or sweep folder: fairadj report DIR.")
-    out = Path(flags.out or arguments[0])
-    for study, *_ in write_report(list(map(Path, arguments)), out, _score_files(flags.scores), flags.against):
-        metrics, percent = study.metric_names, study.in_percent
-        print(f"{one_line(study.title)}: means over splits, {study.basis}")
-        means = ([e.label, *(number(e.summary(key)[0], percent) for key in metrics)] for e in study.entries)
-        print_table(["method", *metrics], means)
+    paths, scores = [files.expanded(path) for path in arguments], _score_files(flags.scores)
+    out = files.expanded(flags.out) if flags.out else paths[0]
+    refuse_overwriting(
+        [out / "report.html", out / "report.md", *out.glob("tables/*differences.csv")], [*scores.values()]
+    )
+    print_means(
+        [section.study for section in write_report(paths, out, scores, flags.against)],
+        ("lists", "metrics", "ranks"),
+    )
     print(f"Report: {out / 'report.html'}")
     return 0
+
+
+def print_means(studies: Sequence[Study], tables: Sequence[str]) -> None:
+    for study in studies:
+        print(f"{one_line(study.title)}: means over splits, {study.basis}")
+        for _, keys, entries, _ in (view for view in views_of(study) if view.name in tables):
+            rows = (
+                [e.label, *(number(e.summary(key)[0], study.in_percent) for key in keys)] for e in entries
+            )
+            print_table(["method", *keys], rows)
 
 
 def _score_files(texts: list[str]) -> dict[str, Path]:
@@ -56,5 +74,5 @@ def _score_files(texts: list[str]) -> dict[str, Path]:
             raise InputError(f"--scores takes NAME=PATH, not {text!r}.")
         if name in named:
             raise InputError(f"Two --scores are called {name}. Name each: --scores=NAME=PATH.")
-        named[name] = Path(path)
+        named[name] = files.expanded(path)
     return named

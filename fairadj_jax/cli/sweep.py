@@ -5,9 +5,10 @@
     fairadj sweep --sweep=tradeoff --config=cora --shard=0/4 --workdir=DIR
 
 The same command resumes, and one with more values or splits adds to the folder.
-To choose settings, add --config.evaluate_on=validation, which leaves the test set unseen.
+To tune, add --choose=auc: the grid runs on validation links, and only each method's best meets the test set.
 """
 
+import functools
 import re
 import sys
 from collections.abc import Iterable
@@ -17,7 +18,12 @@ from absl import flags as absl_flags
 from absl.flags import FlagValues
 
 from fairadj_jax.cli.flags import assignment, define_config, overrides_from, refuse_arguments
+from fairadj_jax.cli.report import print_means
+from fairadj_jax.config.setting import Setting
 from fairadj_jax.errors import InputError
+from fairadj_jax.io import files
+from fairadj_jax.report.entries import read_studies
+from fairadj_jax.runs.choice import Goal, choose_and_test
 from fairadj_jax.runs.grid import Grid, plan_sweep, read_sweep_file
 from fairadj_jax.runs.sweep import default_sweep_folder, run_sweep
 
@@ -27,24 +33,61 @@ def define(flags: FlagValues) -> None:
     absl_flags.DEFINE_multi_string("grid", [], "KEY=VALUE,VALUE,... for any setting, or for `preset`.", flags)
     absl_flags.DEFINE_string("sweep", None, "A sweep file, or the name of a built-in one.", flags)
     absl_flags.DEFINE_string("shard", None, "i/n runs every n-th point; count i from 0 or from 1.", flags)
+    absl_flags.DEFINE_string(
+        "choose", None, "The metric to choose by on validation data, before one test.", flags
+    )
+    absl_flags.DEFINE_multi_string(
+        "within", [], "KEY=VALUE: choose among the settings that are at least so good.", flags
+    )
     absl_flags.DEFINE_string("workdir", None, "The sweep's folder; by default one under runs/.", flags)
 
 
 def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_arguments(arguments)
-    plan = plan_sweep(flags.config, overrides_from(flags), _grids(flags))
-    path = Path(flags.workdir) if flags.workdir else default_sweep_folder(plan)
-    folder = run_sweep(plan, path, _shard(flags.shard), lambda line: print(line, file=sys.stderr))
+    grids, overrides, goal = _grids(flags), overrides_from(flags), _goal(flags)
+    if goal and (
+        overrides.setdefault("evaluate_on", "validation") != "validation"
+        or any("evaluate_on" in grid for grid in grids)
+    ):
+        raise InputError(
+            "--choose runs the grid on validation data and its choice on test data. Leave evaluate_on out."
+        )
+    plan = plan_sweep(flags.config, overrides, grids)
+    path = files.expanded(flags.workdir) if flags.workdir else default_sweep_folder(plan)
+    announce = functools.partial(print, file=sys.stderr)
+    folder = (
+        choose_and_test(plan, path, goal, announce)
+        if goal
+        else run_sweep(plan, path, _shard(flags.shard), announce)
+    )
+    if flags.shard is None and any(point.finished() for point in folder.points().values()):
+        print_means(read_studies([folder.path])[0], ("lists", "metrics"))
     print(f"Results: {folder.path / 'results.csv'}")
     return 0
+
+
+def _goal(flags: FlagValues) -> Goal | None:
+    if flags.choose is None:
+        if flags.within:
+            raise InputError("--within bounds a choice. Say what to choose by, as in --choose=auc.")
+        return None
+    if flags.shard is not None:
+        raise InputError(
+            "--choose needs every point. Run the shards with --config.evaluate_on=validation, then choose."
+        )
+    bounds, bound = (
+        (assignment(text, "--within") for text in flags.within),
+        Setting(float, 0.0, "", at_least=0),
+    )
+    return Goal(flags.choose, {key: bound.parse(f"--within={key}", text) for key, text in bounds})
 
 
 def _grids(flags: FlagValues) -> list[Grid]:
     grid = grid_from_flags(assignment(text, "--grid") for text in flags.grid)
     if not grid and flags.sweep is None:
         raise InputError("Say what to vary: --grid=KEY=VALUE,VALUE or --sweep=FILE.")
-    for key in grid.keys() & overrides_from(flags).keys():
-        raise InputError(f"{key} is given by both --grid and --config.{key}. Leave one out.")
+    if twice := sorted(grid.keys() & overrides_from(flags).keys()):
+        raise InputError(f"{twice[0]} is given by both --grid and --config.{twice[0]}. Leave one out.")
     blocks = [{}] if flags.sweep is None else read_sweep_file(flags.sweep)
     if flags.config is not None and "preset" not in grid:
         blocks = _for_preset(blocks, flags.config)

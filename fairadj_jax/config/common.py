@@ -19,6 +19,7 @@ COMMON_SETTINGS = {
         str, "test", "`validation` is for tuning: the test set stays unseen.", choices=("test", "validation")
     ),
     "checkpoint_seconds": _not_in_identity(float, 300.0, "Time between checkpoints in a split.", at_least=0),
+    "tensorboard": _not_in_identity(bool, False, "Also write each split's curves as TensorBoard events."),
     "data.name": Setting(str, None, "A built-in data set."),
     "data.root": _not_in_identity(
         str, None, "The download cache; else FAIRADJ_DATA_DIR or the user's cache."

@@ -36,6 +36,8 @@ class Schema:
         shared: the keys that hold whatever the method is.
         method_of: the method that a config's values choose.
         defaults: as a method's, which take precedence.
+        open_sections: by their prefix, the keys that may have any name.
+        prepared: values that only running needs, and that may import the user's code. `identity` never asks.
     """
 
     task: str
@@ -43,6 +45,8 @@ class Schema:
     methods: Mapping[str, Declaration]
     method_of: Callable[[Values], Declaration]
     defaults: Callable[[Values], Values]
+    open_sections: Mapping[str, Setting] = dataclasses.field(default_factory=dict)
+    prepared: Callable[[Values], Values] = lambda values: values
 
     @functools.cached_property
     def settings(self) -> dict[str, Setting]:
@@ -51,13 +55,17 @@ class Schema:
 
     def checked(self, values: Values) -> ConfigDict:
         """A config of these dotted keys, typed or as text, and of the defaults of the others."""
-        if unknown := sorted(values.keys() - self.settings.keys()):
+        sections = self.open_sections.items()
+        settings = self.settings | {
+            key: any_key for prefix, any_key in sections for key in values if key.startswith(prefix)
+        }
+        if unknown := sorted(values.keys() - settings.keys()):
             raise InputError(f"Unknown setting {unknown[0]}.{suggestion(unknown[0], self.settings)}")
         values = self._completed(values)
-        return _nested({key: setting.parse(key, values[key]) for key, setting in self.settings.items()})
+        return _nested({key: setting.parse(key, values[key]) for key, setting in settings.items()})
 
     def resolved(self, values: Values) -> FrozenConfigDict:
-        return FrozenConfigDict(_nested(self._filled(flatten(self.checked(values)))))
+        return FrozenConfigDict(_nested(self._filled(self.prepared(flatten(self.checked(values))))))
 
     def identity(self, values: Values) -> dict[str, Any]:
         """The keys that shape this method's results. One newer than a stored config has its default."""

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from fairadj_jax.data.adjacency import forbidden_matrix
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import Split
 from fairadj_jax.errors import notice
@@ -41,10 +43,11 @@ def evaluate_lists(
     validation_fraction: float,
     retrain: Callable[[Graph], Scorer],
     report: Callable[[float], None],
+    withheld: np.ndarray | None = None,
 ) -> ListOutcome:
-    """Fit the rule's limits, make the lists, and measure them."""
-    graph, yardstick = split.train, _Yardstick(split, rule)
-    lister = Lister(scorer, graph, rule, rule.k)
+    """Fit the rule's limits, make the lists, and measure them. The `withheld` links are in no list."""
+    graph, yardstick = split.train, _Yardstick(split, rule, withheld)
+    lister = Lister(scorer, graph, rule, rule.k, yardstick.forbidden)
     served = lister.shortlists(yardstick.sources, report)
     offsets, facts = np.zeros(lister.roster.num_kinds), yardstick.describe()
     if rule.limits:
@@ -77,6 +80,13 @@ class _Yardstick:
 
     split: Split
     rule: ListRule
+    withheld: np.ndarray | None = None
+
+    @functools.cached_property
+    def forbidden(self) -> sparse.csr_array:
+        graph = self.split.train
+        links = graph.edges if self.withheld is None else np.concatenate([graph.edges, self.withheld])
+        return forbidden_matrix(dataclasses.replace(graph, edges=links))
 
     @functools.cached_property
     def sources(self) -> np.ndarray:
@@ -106,7 +116,9 @@ class _Yardstick:
 
     def unlimited(self, scorer: Scorer) -> dict[str, float]:
         """The metrics of another scorer's plain top k."""
-        lister = Lister(scorer, self.split.train, ListRule(self.rule.k, self.rule.seed), self.rule.k)
+        lister = Lister(
+            scorer, self.split.train, ListRule(self.rule.k, self.rule.seed), self.rule.k, self.forbidden
+        )
         return self.metrics(Candidates.joined(block.entries for block in lister.lists(self.sources)))
 
     def describe(self) -> dict[str, Any]:

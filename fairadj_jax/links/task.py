@@ -7,23 +7,24 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from ml_collections import FrozenConfigDict
-from scipy import special
 
 from fairadj_jax.config.schema import Schema, Values, flatten
-from fairadj_jax.data.records import Graph, pair_kinds
-from fairadj_jax.data.splits import Split, make_split, validation_split
+from fairadj_jax.data.records import Graph
+from fairadj_jax.data.splits import Split
 from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.errors import DivergenceError, notice
-from fairadj_jax.links import tables
+from fairadj_jax.io.given_splits import with_given_splits
+from fairadj_jax.links import protocols, tables
 from fairadj_jax.links.inspection import describe_graph
 from fairadj_jax.links.kinds import refuse_other_kind
 from fairadj_jax.links.list_evaluation import ListOutcome, evaluate_lists, warn_of_worse_exposure
 from fairadj_jax.links.listing import ListRule
 from fairadj_jax.links.method import Method
+from fairadj_jax.links.pair_evaluation import PairOutcome, evaluate_pairs, watch_on
 from fairadj_jax.links.scorer import Scorer
 from fairadj_jax.links.settings import SCHEMA, method_of
+from fairadj_jax.links.shift import shifted, with_saved_shift
 from fairadj_jax.lists.constraints import parse_limits, refuse_pointless_limits
-from fairadj_jax.metrics.dyadic import link_metrics
 from fairadj_jax.training.trial import Trial
 
 # The share of a split's progress bar that is training, when lists follow.
@@ -32,17 +33,14 @@ _TRAINING_SHARE = 0.8
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class LinkOutcome:
-    """`scores` are those of the split's pairs."""
-
     split: Split
     fitted: Scorer
-    scores: np.ndarray
-    pair_metrics: dict[str, float]
+    pairs: PairOutcome
     lists: ListOutcome
 
     @property
     def metrics(self) -> dict[str, float]:
-        return self.pair_metrics | self.lists.metrics
+        return self.pairs.metrics | self.lists.metrics
 
     @property
     def facts(self) -> Mapping[str, Any]:
@@ -58,7 +56,7 @@ class LinkOutcome:
     def tables(self) -> dict[str, Mapping[str, Any]]:
         entries = self.lists.entries
         return {
-            "test_scores": tables.pair_columns(self.split) | {"score": self.scores},
+            **self.pairs.tables,
             "test_lists": {} if entries is None else tables.list_columns(self.split.train, entries),
             "history": self.fitted.history,
         }
@@ -76,11 +74,11 @@ class LinkTask:
 
     @classmethod
     def load(cls, config: FrozenConfigDict) -> Self:
-        return cls(load_graph(config.data))
+        return cls(with_given_splits(load_graph(config.data), config.data.splits))
 
     @staticmethod
     def load_scorer(settings: Values, arrays: Mapping[str, np.ndarray]) -> Scorer:
-        return method_of(settings).load(arrays)
+        return with_saved_shift(method_of(settings).load(arrays), arrays)
 
     @property
     def input_hashes(self) -> Mapping[str, str]:
@@ -96,9 +94,9 @@ class LinkTask:
         return tables.node_tables(self.graph)
 
     def split_tables(self, config: FrozenConfigDict, index: int) -> dict[str, Mapping[str, Any]]:
-        test = make_split(self.graph, config.data.test_fraction, config.seed, index)
+        test = protocols.held_out_for_test(self.graph, config, index)
         _notice_strangers(test)
-        validation = validation_split(self.graph, test, config.data.validation_fraction, config.seed, index)
+        validation = protocols.held_out_for_validation(self.graph, config, index)
         return {
             "train": tables.edge_columns(validation.train),
             "train_full": tables.edge_columns(test.train),
@@ -107,41 +105,47 @@ class LinkTask:
         }
 
     def split(self, config: FrozenConfigDict, index: int) -> Split:
-        split = make_split(self.graph, config.data.test_fraction, config.seed, index)
-        if config.evaluate_on == "validation":
-            return validation_split(self.graph, split, config.data.validation_fraction, config.seed, index)
-        return split
+        return protocols.judged_split(self.graph, config, index, needs_validation=False).split
 
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> LinkOutcome:
         limits = parse_limits(config.lists.limits, "lists.limits")
         rule = ListRule(config.lists.k, trial.seed, config.lists.use_groups, limits)
         refuse_other_kind(method_of(config), self.graph)
         refuse_pointless_limits(limits, of_users_and_items=self.graph.kind == "user_item")
-        split = self.split(config, index)
-        split = dataclasses.replace(split, train=rule.visible(split.train))
+        is_watched = "watch.patience" in method_of(config).settings and any(config.watch.values())
+        judged = protocols.judged_split(self.graph, config, index, is_watched)
+        if is_watched:
+            trial = dataclasses.replace(trial, watch=watch_on(judged.validation, config.watch.patience))
+        split = dataclasses.replace(judged.split, train=rule.visible(judged.split.train))
         _notice_strangers(split)
         trained = _TRAINING_SHARE if rule.k else 1.0
         fitted = self._fit(split.train, config, trial.stage("", 0.0, trained))
-        scores = special.expit(fitted.logits(split.pairs))
-        pair_metrics = link_metrics(split.labels, scores, *pair_kinds(self.graph.groups, split.pairs))
 
         def retrain(graph: Graph, name: str, changes: Values) -> Scorer:
             changed = SCHEMA.resolved({**flatten(config), **changes})
             return self._fit(graph, changed, trial.stage(name, trained, trained))
 
+        without_validation = partial(retrain, name="without_validation", changes={})
+        fitted = shifted(fitted, split.train, config, trial.seed, without_validation)
+        pairs = evaluate_pairs(fitted.logits, self.graph, judged, config, index)
         lists = ListOutcome(rule)
         if rule.k:
-            without_validation = partial(retrain, name="without_validation", changes={})
             report = trial.stage("lists", trained, 0.99).report
             lists = evaluate_lists(
-                fitted, split, rule, config.data.validation_fraction, without_validation, report
+                fitted,
+                split,
+                rule,
+                config.data.validation_fraction,
+                without_validation,
+                report,
+                judged.withheld,
             )
             # It costs a second training, so the first split speaks for all.
             if index == 0 and fitted.facts.get("penalty") and (changes := method_of(config).without_penalty):
                 warn_of_worse_exposure(
                     lists, split, partial(retrain, split.train, "without_penalty", changes)
                 )
-        return LinkOutcome(split, fitted, scores, pair_metrics, lists)
+        return LinkOutcome(split, fitted, pairs, lists)
 
     def _fit(self, graph: Graph, config: FrozenConfigDict, trial: Trial) -> Scorer:
         fitted = (self.method or method_of(config).fit)(graph, config, trial)

@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fairadj_jax.data.records import pair_kinds
-from fairadj_jax.report import measures, plots
+from fairadj_jax.report import list_rows, measures, plots
 from fairadj_jax.report.entries import Entry, Study, by_method
 
 _MOST_LINES = 9
+_LIST_GAPS = ("hit_gap", "exposure_gap", "ndcg_gap")
 # A study plots the first of these utilities that it has, against each of its gaps.
 _TRADEOFFS = {
     "accuracy": ("sp_gap", "eo_gap", "oae_gap"),
@@ -33,7 +34,10 @@ def charts_of(study: Study) -> list[Chart]:
     details = filter(
         None, (make(study, entries) for make in (_diversity, _balance, _scores, _weights, _training))
     )
-    return [*filter(None, [_tradeoff(study)]), *(c._replace(caption=c.caption + remark) for c in details)]
+    return [
+        *filter(None, [_lists(study), _limits(study), _tradeoff(study)]),
+        *(c._replace(caption=c.caption + remark) for c in details),
+    ]
 
 
 def _featured(entries: Sequence[Entry]) -> list[Entry]:
@@ -43,16 +47,73 @@ def _featured(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry in chosen]
 
 
+def _lists(study: Study) -> Chart | None:
+    entries = [entry for entry in study.entries if entry.list_facts] + list_rows.heuristics(study)
+    gaps = [
+        gap
+        for gap in _LIST_GAPS
+        if any(np.isfinite(entry.values(gap) + entry.values("ndcg")).any() for entry in entries)
+    ]
+    if not gaps:
+        return None
+    caption = (
+        "The lists that people would see. Up and left is better. Marks are means and faint dots are splits."
+    )
+    return Chart(
+        "lists", "The lists: accuracy against fairness", caption, _against_gaps(entries, "ndcg", gaps, 100)
+    )
+
+
+def _limits(study: Study) -> Chart | None:
+    limits = {
+        entry: facts["limits"]
+        for entry in study.entries
+        for facts in entry.list_facts.values()
+        if "limits" in facts
+    }
+    entries = _featured([entry for entry in limits if np.isfinite(entry.values("ndcg")).any()])
+    gaps = list(dict.fromkeys(gap for entry in entries for gap in limits[entry]))
+    if not gaps:
+        return None
+    figure, panels = plots.panels(len(gaps))
+    for axes, gap in zip(panels, gaps, strict=True):
+        for position, entry in enumerate(entries):
+            style = plots.style_at(position)
+            way = 100 * list_rows.frontier(entry, gap), 100 * list_rows.frontier(entry, "ndcg")
+            axes.plot(*way, gid=entry.label, markevery=[-1], **style)  # type: ignore[arg-type]
+            axes.scatter(*way, s=16, facecolors="white", edgecolors=style["color"], zorder=1.9)
+            if gap in limits[entry]:
+                axes.axvline(
+                    100 * limits[entry][gap]["limit"], color=style["color"], linestyle=":", linewidth=1
+                )
+        for entry in list_rows.heuristics(study):
+            point = (100 * entry.summary(key)[0] for key in (gap, "ndcg"))
+            axes.plot(*point, "*", color="#555555", markersize=10, gid=entry.label)
+        axes.set(xlabel=f"{gap} ×100 (lower is fairer)", ylabel="ndcg ×100")
+        axes.set_xlim(left=0)
+    plots.add_legend(figure)
+    caption = (
+        "Each line runs from the free lists to the limited ones (the filled mark) as the offsets grow in "
+        "equal steps, on held-out links. Dotted lines are the limits."
+    )
+    return Chart("limits", "The price of the limits", caption, figure)
+
+
+def _against_gaps(entries: Sequence[Entry], utility: str, gaps: Sequence[str], scale: float) -> Figure:
+    figure, panels = plots.panels(len(gaps))
+    for axes, gap in zip(panels, gaps, strict=True):
+        plots.draw_tradeoff(axes, plots.series_of(entries), gap, utility, scale)
+    plots.add_legend(figure)
+    plots.thin_labels(figure)
+    return figure
+
+
 def _tradeoff(study: Study) -> Chart | None:
     utility = next(key for key in _TRADEOFFS if key in study.metric_names)
     gaps, scale = _TRADEOFFS[utility], 100 if study.in_percent else 1
     if all(np.isnan(entry.values(gap)).all() for entry in study.entries for gap in gaps):
         return None
-    figure, panels = plots.panels(len(gaps))
-    for axes, gap in zip(panels, gaps, strict=True):
-        plots.draw_tradeoff(axes, plots.series_of(study.entries), gap, utility, scale)
-    plots.add_legend(figure)
-    plots.thin_labels(figure)
+    figure = _against_gaps(study.entries, utility, gaps, scale)
     caption = "Up and left is better. Marks are means, faint dots are splits, and numbers are the knob."
     if "dp_gap" in gaps:
         caption += " Merely scaling the logits down shrinks dp_gap, and leaves the other two as they are."

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from fairadj_jax.data.records import pair_keys, pair_kinds
+from fairadj_jax.data.splits import Split
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.tables import Table, read_table
-from fairadj_jax.metrics.dyadic import link_metrics
+from fairadj_jax.links.pair_evaluation import scored_pair_metrics
 from fairadj_jax.report.entries import Entry, HeldOutScores, Study
 
 _COLUMNS = ("source", "target", "score")
@@ -31,10 +31,19 @@ def outside_entry(study: Study, reference: Entry, name: str, path: Path) -> Entr
     if any(split.scores.min() < 0 or split.scores.max() > 1 for split in scored.values()):
         notice(f"{path}: the scores leave [0, 1], so they are taken as logits. This affects the mean gaps.")
         scored = {index: s._replace(scores=special.expit(s.scores)) for index, s in scored.items()}
+    cut = reference.settings["top.k"]
     metrics = {
-        index: link_metrics(split.labels, split.scores, *pair_kinds(study.graph.groups, split.pairs))
-        for index, split in scored.items()
+        index: scored_pair_metrics(study.graph, Split(study.graph, pairs, labels), scores, cut)
+        for index, (pairs, labels, scores) in scored.items()
     }
+    if reference.settings["protocol"] == "heart":
+        notice(
+            f"{path}: it has no scores for the hard negatives, so no mrr or hits. See method=MODULE:FUNCTION."
+        )
+        metrics = {
+            i: {k: v for k, v in found.items() if not k.startswith(("mrr", "hits_at"))}
+            for i, found in metrics.items()
+        }
     return Entry(name, {}, (), metrics, outside=scored, label=name)
 
 
@@ -62,7 +71,7 @@ def _files_by_split(folder: Path) -> dict[int, Path]:
 
 
 def _matched(study: Study, reference: Entry, index: int, table: Table) -> HeldOutScores:
-    """The reference's pairs and labels with the table's scores, whatever its order and direction."""
+    """The reference's pairs with the table's scores, in any order. Undirected pairs go either way."""
     held = study.scored_pairs(reference, index)
     if held is None:
         raise InputError(f"{reference.label} held out no pairs, so {table.name} cannot be compared with it.")
@@ -73,9 +82,7 @@ def _matched(study: Study, reference: Entry, index: int, table: Table) -> HeldOu
     if score in ends:
         raise InputError(f"{table.name} needs three columns: source, target and score.")
     node_ids = study.graph.node_ids
-    keys, wanted = (
-        pair_keys(pairs, len(node_ids)) for pairs in (study.nodes.locate(table, ends)[1], held.pairs)
-    )
+    keys, wanted = map(study.graph.keys, (study.nodes.locate(table, ends)[1], held.pairs))
     absent = ~np.isin(wanted, keys)
     if absent.any():
         source, target = node_ids[held.pairs[absent.argmax()]].tolist()

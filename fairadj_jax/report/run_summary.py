@@ -18,6 +18,7 @@ _FACT_SENTENCES = {
     "weight_moved": "The fairness phases moved {weight_moved:.1%} of the edge weight.",
     "entries_added": "The projection added {entries_added:,} entries to the graph.",
     "penalty": "The fairness knob was plus.penalty={penalty:g}.",
+    "shift": "The validated constant added {shift:+.3g} to the logits of inter pairs.",
 }
 
 
@@ -35,7 +36,9 @@ def summary_blocks(metrics: Mapping[str, Splits], facts: Splits) -> list[Block]:
     keys = list(summarise(metrics[own])["mean"])
     lists = [split["lists"] for split in facts if "lists" in split]
     list_keys = [key for key in keys if key in keys_of("lists")]
-    others = _means("metric", metrics, [key for key in keys if key not in list_keys])
+    # The gaps at a threshold and the ranks by kind of link are left to `report`.
+    left_out = [*keys_of("lists", "threshold"), *(key for key in keys if key.endswith(("_intra", "_inter")))]
+    others = _means("metric", metrics, [key for key in keys if key not in left_out])
     if not lists:
         return [others]
     columns = {own: metrics[own]}

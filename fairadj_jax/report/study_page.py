@@ -14,9 +14,10 @@ from fairadj_jax.report.entries import Entry, Study, by_method, differing_keys, 
 from fairadj_jax.report.figures import Chart, charts_of
 from fairadj_jax.report.markup import TextTable, markdown_text
 from fairadj_jax.report.outside import outside_entry
-from fairadj_jax.report.tables import Comparison, compare, differences_table, metrics_table
+from fairadj_jax.report.tables import Comparison, compare, differences_table, metrics_table, views_of
 
 _SPLIT_KEYS = {"seed", "data.test_fraction", "data.validation_fraction"}
+_DIFFERENCE_COLUMNS = ("method", "against", "metric", "splits", "overlap", "difference", "low", "high")
 
 
 class Section(NamedTuple):
@@ -70,13 +71,26 @@ def _write_section(study: Study, prefix: str, against: str | None, out: Path) ->
     remarks = _remarks(study, reference, comparisons)
     for remark in remarks:
         notice(f"{study.title}: {remark}")
-    tables = [metrics_table(study)]
-    if paired := [comparison for comparison in comparisons if comparison.num_splits]:
-        tables.append(differences_table(study, reference, paired))
-        _write_differences(out / "tables" / f"{prefix}differences.csv", reference, paired)
+    tables, written = [], []
+    for view in views_of(study):
+        # Lists are held against the heuristic's, unless the user names a method.
+        names = {
+            facts["heuristic"]["method"] for entry in study.entries for facts in entry.list_facts.values()
+        }
+        heuristic = next((entry for entry in view.entries if entry.method in names), reference)
+        base = heuristic if view.name == "lists" and not _named(study, against) else reference
+        rivals = [entry for entry in view.entries if entry is not base]
+        found = compare(study, base, rivals) if view.name == "lists" else comparisons
+        tables.append(metrics_table(study, view))
+        if paired := [comparison for comparison in found if comparison.num_splits]:
+            tables.append(differences_table(study, base, paired, view))
+            written += _difference_rows(base, paired, view.keys)
+    if written:
+        columns = {name: [row[column] for row in written] for column, name in enumerate(_DIFFERENCE_COLUMNS)}
+        write_csv(out / "tables" / f"{prefix}differences.csv", columns)
     for table in tables:
         files.write_text(out / "tables" / f"{prefix}{table.name}.md", table.markdown())
-        files.write_text(out / "tables" / f"{prefix}{table.name}.tex", table.latex())
+        files.write_text(out / "tables" / f"{prefix}{table.name}.tex", table.latex(prefix + table.name))
     charts = charts_of(study)
     for chart in charts:
         for kind in ("png", "pdf"):
@@ -114,14 +128,12 @@ def _positive_class(study: Study) -> list[str]:
     return [f"The positive class is {name}." for name in classes if name is not None]
 
 
-def _write_differences(path: Path, reference: Entry, comparisons: Sequence[Comparison]) -> None:
-    names = ("method", "against", "metric", "splits", "overlap", "difference", "low", "high")
-    rows = [
-        (comparison.entry.label, reference.label, metric, comparison.num_splits, comparison.overlap, *found)
-        for comparison in comparisons
-        for metric, found in comparison.differences.items()
+def _difference_rows(reference: Entry, comparisons: Sequence[Comparison], keys: Sequence[str]) -> list[tuple]:
+    return [
+        (found.entry.label, reference.label, key, found.num_splits, found.overlap, *found.differences[key])
+        for found in comparisons
+        for key in keys
     ]
-    write_csv(path, {name: [row[column] for row in rows] for column, name in enumerate(names)})
 
 
 def _prefixes(studies: Sequence[Study]) -> dict[Study, str]:

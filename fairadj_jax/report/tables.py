@@ -6,9 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fairadj_jax.metrics.paired import Difference, mean_overlap, paired_difference
+from fairadj_jax.metrics.table import METRICS
 from fairadj_jax.report.entries import Entry, Study
+from fairadj_jax.report.list_rows import list_entries
 from fairadj_jax.report.markup import TextTable
 from fairadj_jax.report.numbers import mean_cell, number
+
+# The tables beside `metrics`, by the family of metrics that each shows.
+_FAMILY_TABLES = {"lists": "lists", "ranks": "ranks", "threshold": "thresholds"}
+
+
+class View(NamedTuple):
+    """What one table shows. `scope` says, for its caption, what the metrics were measured on."""
+
+    name: str
+    keys: list[str]
+    entries: list[Entry]
+    scope: str = ""
 
 
 class Comparison(NamedTuple):
@@ -18,6 +32,28 @@ class Comparison(NamedTuple):
     num_splits: int
     overlap: float
     differences: dict[str, Difference]
+
+
+def views_of(study: Study) -> list[View]:
+    """The lists lead, as they are what people see. Only `metrics` keeps a column that is undefined."""
+    keys: dict[str, list[str]] = {name: [] for name in ("lists", "metrics", "ranks", "thresholds")}
+    for key in study.metric_names:
+        name = _FAMILY_TABLES.get(METRICS[key].family, "metrics") if key in METRICS else "metrics"
+        if name == "metrics" or any(np.isfinite(entry.values(key)).any() for entry in study.entries):
+            keys[name].append(key)
+    negatives = (
+        "500 hard negatives" if study.entries[0].settings.get("protocol") == "heart" else "the non-links"
+    )
+    scopes = {
+        "lists": f" Each node's top {study.levels('lists.k')} among all candidates.",
+        "ranks": f" Each link ranks among {negatives}, and the global top holds {study.levels('top.k')}.",
+        "thresholds": " A pair is proposed from a score of 0.5.",
+    }
+    return [
+        View(name, shown, list_entries(study) if name == "lists" else study.entries, scopes.get(name, ""))
+        for name, shown in keys.items()
+        if shown
+    ]
 
 
 def compare(study: Study, reference: Entry, entries: Sequence[Entry]) -> list[Comparison]:
@@ -38,20 +74,28 @@ def compare(study: Study, reference: Entry, entries: Sequence[Entry]) -> list[Co
     return comparisons
 
 
-def metrics_table(study: Study) -> TextTable:
+def metrics_table(study: Study, view: View | None = None) -> TextTable:
+    """Of one view, or of every metric."""
+    name, keys, entries, scope = view or View("metrics", study.metric_names, study.entries)
     rows = [
-        [entry.label, str(len(entry.metrics))]
-        + [mean_cell(*entry.summary(key), len(entry.metrics), study.in_percent) for key in study.metric_names]
-        for entry in study.entries
+        [entry.label, str(_num_splits(entry, keys))]
+        + [mean_cell(*entry.summary(key), _num_splits(entry, keys), study.in_percent) for key in keys]
+        for entry in entries
     ]
-    caption = f"{study.title}: mean ± standard deviation over splits, {study.basis}."
-    return TextTable("metrics", caption, ["method", "splits", *study.metric_names], rows)
+    best = {(row, column) for column, key in enumerate(keys, 2) for row in _best_rows(study, entries, key)}
+    caption = (
+        f"{study.title}: mean ± standard deviation over splits, {study.basis}.{scope}{study.stated_settings}"
+    )
+    return TextTable(name, caption, ["method", "splits", *keys], rows, best=best)
 
 
-def differences_table(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> TextTable:
+def differences_table(
+    study: Study, reference: Entry, comparisons: Sequence[Comparison], view: View | None = None
+) -> TextTable:
+    name, keys, *_ = view or View("metrics", study.metric_names, study.entries)
     rows = [
         [comparison.entry.label, str(comparison.num_splits)]
-        + [difference_cell(difference, study.in_percent) for difference in comparison.differences.values()]
+        + [difference_cell(comparison.differences[key], study.in_percent) for key in keys]
         for comparison in comparisons
     ]
     caption = (
@@ -59,10 +103,30 @@ def differences_table(study: Study, reference: Entry, comparisons: Sequence[Comp
         "interval that allows for the splits' overlap. † marks one that excludes 0; none is adjusted for "
         "the number of comparisons."
     )
-    return TextTable("differences", caption, ["method", "splits", *study.metric_names], rows)
+    name = "differences" if name == "metrics" else f"{name}_differences"
+    return TextTable(name, caption, ["method", "splits", *keys], rows)
 
 
 def difference_cell(difference: Difference, percent: bool = True) -> str:
     mean, low, high = (number(value, percent, signed=True).replace("-", "−") for value in difference)
     mark = "†" if difference.low > 0 or difference.high < 0 else ""
     return mean if np.isnan(difference.low) else f"{mean} ({low}, {high}){mark}"
+
+
+def _num_splits(entry: Entry, keys: Sequence[str]) -> int:
+    """A run that an earlier release began lacks the newer metrics on its first splits."""
+    return sum(not split.keys().isdisjoint(keys) for split in entry.metrics.values())
+
+
+def _best_rows(study: Study, entries: Sequence[Entry], key: str) -> list[int]:
+    """The rows that show the best mean. There are none where all rows show the same."""
+    means = np.array([entry.summary(key)[0] for entry in entries])
+    shown = [number(mean, study.in_percent) for mean in means]
+    better = METRICS[key].better if key in METRICS else None
+    if (
+        better is None
+        or len({text for text, mean in zip(shown, means, strict=True) if not np.isnan(mean)}) < 2
+    ):
+        return []
+    best = shown[np.nanargmax(means if better == "higher" else -means)]
+    return [row for row, text in enumerate(shown) if text == best]

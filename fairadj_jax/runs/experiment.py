@@ -1,6 +1,7 @@
 """Train and evaluate over splits, into a run folder."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from fairadj_jax.config import resolve
+from fairadj_jax.runs import tensorboard
 from fairadj_jax.runs.folder import RunFolder, run_name
 from fairadj_jax.runs.tasks import Task, task_of
 from fairadj_jax.training.trial import Trial, split_seed
@@ -33,6 +35,8 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
     """Train the splits that the folder lacks. `progress` takes a split's index and its fraction done."""
     config, folder = resolve(config), RunFolder(path)
     folder.refuse_other_run(config, task.input_hashes)
+    if config.tensorboard:
+        tensorboard.require_writer()
     from fairadj_jax.training import compilations, devices
 
     devices.start(config.devices)
@@ -42,7 +46,11 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
         started = time.perf_counter()
         seed, checkpoints = split_seed(config.seed, index), folder.checkpoint_path(index)
         trial = Trial(seed, report, checkpoints, config.checkpoint_seconds, mesh)
-        outcome = task.run_split(config, index, trial)
+        run_trial = functools.partial(task.run_split, config, index)
+        logged = config.tensorboard and leads
+        outcome = (
+            tensorboard.logged(run_trial, trial, folder.split_path(index)) if logged else run_trial(trial)
+        )
         if leads:
             folder.write_split(index, outcome, time.perf_counter() - started)
         progress(index, 1.0)

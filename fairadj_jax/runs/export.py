@@ -22,9 +22,11 @@ def export_splits(task: Task, config: FrozenConfigDict, folder: Path) -> dict[st
     Only the files of the same export are ever replaced.
     """
     settings = result_settings(config).items()
+    protocol = {"protocol": config.protocol} if config.protocol != "paper" else {}
     record = {
         "format_version": _FORMAT_VERSION,
-        "settings": {key: value for key, value in settings if key == "seed" or key.startswith("data.")},
+        "settings": {key: value for key, value in settings if key == "seed" or key.startswith("data.")}
+        | protocol,
         "input_hashes": dict(task.input_hashes),
     }
     node_tables = task.node_tables()

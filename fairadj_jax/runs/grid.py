@@ -45,8 +45,11 @@ def plan_sweep(preset: str | None, overrides: Mapping[str, Any], grids: Sequence
             given = dict(zip(keys, combination, strict=True))
             source = given.pop("preset", preset)
             config = load_config(source, given | dict(overrides))
-            parsed, settings = flatten(config), settings_of(config.task)
-            fixed |= {key: as_cell(parsed[key]) for key in overrides if settings[key].shapes_results}
+            parsed = flatten(config)
+            circumstances = {
+                key for key, known in settings_of(config.task).items() if not known.shapes_results
+            }
+            fixed |= {key: as_cell(parsed[key]) for key in overrides if key not in circumstances}
             if "preset" not in keys:
                 fixed["preset"] = config.preset
             parsed["preset"] = str(source)
@@ -78,7 +81,7 @@ def read_sweep_file(name_or_path: str) -> list[Grid]:
 
 def as_cell(value: Any) -> Any:
     """A setting as JSON and CSV hold it."""
-    return ",".join(value) if isinstance(value, tuple | list) else value
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else value
 
 
 def _sweep_path(name_or_path: str) -> Path:

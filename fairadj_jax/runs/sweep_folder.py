@@ -10,9 +10,11 @@ import filelock
 from fairadj_jax.errors import InputError, option
 from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
+from fairadj_jax.metrics.table import keys_of
 from fairadj_jax.runs.folder import RunFolder
 from fairadj_jax.runs.grid import Plan
 
+CHOSEN = "chosen"
 _FORMAT_VERSION = 1
 _FAILURE = "failed.txt"
 
@@ -24,7 +26,9 @@ class Point:
     run: RunFolder
 
     def finished(self) -> list[int]:
-        return [index for index in range(self.num_splits) if self.run.is_finished(index)]
+        numbers = (path.name.removeprefix("split_") for path in self.run.path.glob("split_*"))
+        begun = sorted({int(number) for number in numbers if number.isdecimal()})
+        return [index for index in begun if index < self.num_splits and self.run.is_finished(index)]
 
     def failure(self) -> str | None:
         """Why training diverged, if it did."""
@@ -39,7 +43,7 @@ class SweepFolder:
     """Shards share it, so its own two files are written under a lock that is waited for."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = files.expanded(path)
         self._lock = filelock.FileLock(self.path / ".sweep.lock")
 
     def exists(self) -> bool:
@@ -87,9 +91,12 @@ class SweepFolder:
             points = self.points()
             rows = [row for name, point in points.items() for row in _rows(name, point)]
             swept = [key for point in points.values() for key in point.values]
-            metrics = [key for row in rows for key in row["metrics"]]
+            metrics = [
+                *(key for row in rows for key in row["lists"]),
+                *(key for row in rows for key in row["metrics"]),
+            ]
             names = dict.fromkeys([*swept, "split", "status", *metrics, "seconds", "error", "folder"])
-            cells = [row | row["metrics"] for row in rows]
+            cells = [row | row["lists"] | row["metrics"] for row in rows]
             write_csv(self.path / "results.csv", {name: [row.get(name) for row in cells] for name in names})
 
     def _record(self) -> dict[str, Any]:
@@ -105,14 +112,22 @@ class SweepFolder:
 
 
 def _rows(name: str, point: Point) -> list[dict[str, Any]]:
-    rows, failure = [], point.failure()
-    for index in range(point.num_splits):
+    rows, failure, finished = [], point.failure(), point.finished()
+    for index in range(point.num_splits) if failure else finished:
         row = point.values | {"split": index, "folder": name}
-        if point.run.is_finished(index):
-            seconds = point.run.split_facts(index).get("seconds")
-            rows.append(
-                row | {"status": "done", "metrics": point.run.split_metrics(index), "seconds": seconds}
-            )
-        elif failure:
-            rows.append(row | {"status": "failed", "metrics": {}, "error": failure})
+        if index in finished:
+            metrics, facts = point.run.split_metrics(index), point.run.split_facts(index)
+            done = {"status": "done", "metrics": metrics, "seconds": facts.get("seconds")}
+            rows.append(row | done | {"lists": _list_columns(metrics, facts)})
+        else:
+            rows.append(row | {"status": "failed", "metrics": {}, "lists": {}, "error": failure})
     return rows
+
+
+def _list_columns(metrics: dict[str, float], facts: dict[str, Any]) -> dict[str, float | None]:
+    """Each list metric, and beside it the heuristic's on the same split."""
+    columns: dict[str, float | None] = {}
+    if heuristic := facts.get("lists", {}).get("heuristic"):
+        for key in (key for key in metrics if key in keys_of("lists")):
+            columns |= {key: metrics[key], f"{heuristic['method']}_{key}": heuristic["metrics"].get(key)}
+    return columns

@@ -44,11 +44,12 @@ class Trial:
 
     def stage(self, name: str, start: float = 0.0, end: float = 1.0) -> "Trial":
         """For one of several fits in a split: its own checkpoints, and its stretch of the progress."""
+        prefix = f"{name}/" if name else ""
         return dataclasses.replace(
             self,
             report=lambda fraction: self.report(start + fraction * (end - start)),
             checkpoints=self.checkpoints and self.checkpoints / name,
-            record=lambda step, values: self.record(step, {f"{name}/{key}": values[key] for key in values}),
+            record=lambda step, values: self.record(step, {prefix + key: values[key] for key in values}),
         )
 
 

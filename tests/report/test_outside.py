@@ -14,7 +14,16 @@ SPLITS = ["--config=demo", "--config.num_splits=2"]
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    main(["train", *SPLITS, "--config.method=adamic_adar", "--config.baseline=None", f"--workdir={folder}"])
+    main(
+        [
+            "train",
+            *SPLITS,
+            "--config.method=adamic_adar",
+            "--config.baseline=None",
+            "--config.lists.k=0",
+            f"--workdir={folder}",
+        ]
+    )
     return folder
 
 
@@ -45,8 +54,10 @@ def test_order_direction_labels_and_spare_pairs_do_not_matter(join, ours):
     flipped = ours.rename(columns={"source": "target", "target": "source"}).assign(label=0)
     spare = pd.DataFrame({"source": [0], "target": [0], "label": [1], "score": [0.5], "split": [1]})
     assert "ignored 1 pair" in join(pd.concat([flipped, spare]).sample(frac=1, random_state=0)).err
-    assert differences()["difference"].tolist() == pytest.approx([0] * 8, abs=1e-12)
+    assert differences()["difference"].abs().max() < 1e-12
     assert set(differences()["splits"]) == {2}
+
+    assert {"auc", "mrr", "pair_ndkl"} <= set(differences().index)
 
 
 def test_scores_on_the_exported_splits_are_judged_as_sklearn_judges_them(fairadj, join, ours):
@@ -72,7 +83,7 @@ def test_logits_are_recognised(join, ours):
 def test_a_file_without_a_header_is_split_zero(join, ours):
     ours[ours["split"] == 0][["source", "target", "score"]].to_csv("plain.txt", header=False, index=False)
     assert "one split has no interval" in join("plain.txt").err
-    assert differences()["difference"].tolist() == pytest.approx([0] * 8, abs=1e-12)
+    assert differences()["difference"].abs().max() < 1e-12
 
 
 @pytest.mark.parametrize(

@@ -5,20 +5,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from other_graphs import write_other_files
+from own_files import write_made_up_files
 
 from fairadj_jax.cli import main
-from fairadj_jax.report import measures, plots, study_page
+from fairadj_jax.report import figures, measures, plots, study_page
 from fairadj_jax.report.entries import Entry, read_studies
 from fairadj_jax.report.markup import TextTable
+from fairadj_jax.report.tables import views_of
 
-ADAMIC_ADAR = ("--config=demo", "--config.method=adamic_adar", "--config.baseline=None")
+ADAMIC_ADAR = ("--config=demo", "--config.method=adamic_adar", "--config.baseline=None", "--config.lists.k=0")
 HOSTILE = r"<script>_$\frac{$|&%"
 
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("swept")
-    brief = ["--config.rounds=1", "--config.utility.steps=2", "--config.num_splits=3"]
+    brief = ["--config.rounds=1", "--config.utility.steps=2", "--config.num_splits=3", "--config.lists.k=0"]
     assert main(["sweep", "--config=demo", *brief, "--grid=fair.steps=0,2", f"--workdir={folder}"]) == 0
     return folder
 
@@ -28,6 +31,7 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(study_page, "charts_of", lambda study: [])
 
 
+@pytest.mark.slow
 def test_the_whole_report_is_self_contained_and_keeps_names_as_text(fairadj, swept):
     outcome = fairadj("report", swept, f"--scores={HOSTILE}={swept / 'fair.steps=2'}", "--out=out")
     assert outcome.status == 0
@@ -78,7 +82,9 @@ def test_runs_on_other_splits_are_not_paired(fairadj, no_figures):
 
 
 def test_validation_results_stand_apart_and_draw_no_warning(fairadj, no_figures):
-    fairadj("sweep", *ADAMIC_ADAR, "--grid=evaluate_on=test,validation", "--grid=rounds=1,2", "--workdir=out")
+    fairadj(
+        "sweep", *ADAMIC_ADAR, "--grid=evaluate_on=test,validation", "--grid=top.k=10,20", "--workdir=out"
+    )
     outcome = fairadj("report", "out")
     warned = [line for line in outcome.err.splitlines() if "looks better" in line]
     assert [line.split(":")[1] for line in warned] == [" demo, evaluate_on=test"]
@@ -122,3 +128,78 @@ def test_a_cell_cannot_break_its_row():
     table = TextTable("t", "", ["a", "b"], [["[x]\n|y", "−1 ± 2"]])
     assert table.markdown().splitlines()[2] == r"| \[x\] \|y | −1 ± 2 |"
     assert r"{[}x{]} \textbar{}y & $-$1 $\pm$ 2 \\" in table.latex().splitlines()
+
+
+def test_lists_lead_beside_the_heuristics_and_limits_have_a_frontier(fairadj, tmp_path):
+    write_made_up_files(tmp_path)
+    own = [
+        "--config.data.edges=friendships.csv",
+        "--config.data.nodes=people.csv",
+        "--config.data.sensitive=gender",
+    ]
+    grid = [
+        "--grid=lists.limits=None,exposure_gap=0.01",
+        "--config.method=adamic_adar",
+        "--config.num_splits=2",
+    ]
+    swept = fairadj("sweep", "--config=custom", *own, *grid, "--workdir=out")
+    assert swept.out.index("resource_allocation") < swept.out.index("auc")
+    rows = pd.read_csv("out/results.csv")
+    assert list(rows)[3:5] == ["ndcg", "resource_allocation_ndcg"]
+
+    (study,), _ = read_studies([Path("out")])
+    lists, metrics, *_ = views_of(study)
+    free, unlimited, limited, heuristic = lists.entries
+    assert ("ndcg" in lists.keys, "auc" in metrics.keys) == (True, True)
+    assert heuristic.values("ndcg") == pytest.approx(rows["resource_allocation_ndcg"][:2])
+    assert unlimited.summary("exposure_gap") == pytest.approx(free.summary("exposure_gap"))
+    with plots.house_style():
+        (axes,) = figures._limits(study).figure.axes
+    ends = [100 * entry.summary("exposure_gap")[0] for entry in (free, limited)]
+    assert axes.lines[0].get_xdata()[[0, -1]] == pytest.approx(ends)
+
+
+def test_a_huge_number_of_splits_does_not_hang(fairadj, no_figures):
+    fairadj("train", *ADAMIC_ADAR, "--workdir=out")
+    record = json.loads(Path("out/config.json").read_text())
+    record["settings"]["num_splits"] = 10**12
+    Path("out/config.json").write_text(json.dumps(record))
+    assert "has 1 of 1000000000000 splits" in fairadj("report", "out").err
+
+
+def test_a_score_file_is_never_replaced(fairadj, swept):
+    Path("report.md").write_text("source,target,score\n")
+    assert fairadj("report", swept, "--scores=mine=report.md", "--out=.").status == 2
+    assert Path("report.md").read_text() == "source,target,score\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    [
+        (
+            "--config=user_item",
+            "--config.data.interactions=ratings.csv",
+            "--config.data.target=film",
+            "--config.method=ease",
+        ),
+        (
+            "--config=custom",
+            "--config.data.edges=follows.csv",
+            "--config.data.nodes=people.csv",
+            "--config.data.sensitive=gender",
+            "--config.data.directed=true",
+            "--config.method=popularity",
+        ),
+    ],
+    ids=["user_item", "directed"],
+)
+def test_other_kinds_of_graph_take_given_splits_and_are_reported(fairadj, tmp_path, flags):
+    write_made_up_files(tmp_path)
+    write_other_files(tmp_path)
+    assert fairadj("split", *flags, "--out=given").status == 0
+    for name, more in (("drawn", ()), ("given", ("--config.data.splits=given",))):
+        assert fairadj("train", *flags, *more, f"--workdir=runs/{name}").status == 0
+    assert fairadj("report", "runs", "--scores=again=runs/given").status == 0
+    differences = pd.read_csv("runs/tables/differences.csv").set_index("metric")
+    assert differences.loc[["auc", "mrr"], "difference"].tolist() == [0] * 4

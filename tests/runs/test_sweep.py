@@ -12,7 +12,7 @@ from fairadj_jax.links.methods import METHODS, adamic_adar
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.grid import plan_sweep, read_sweep_file
 
-QUICK = ("sweep", "--config=demo", "--config.method=adamic_adar", "--workdir=out")
+QUICK = ("sweep", "--config=demo", "--config.method=adamic_adar", "--config.lists.k=0", "--workdir=out")
 
 
 def results(folder="out"):
@@ -30,8 +30,8 @@ def test_a_row_for_each_point_and_split_equal_to_a_run_of_its_own(fairadj):
     assert len(table) == 8
     assert table.index.is_unique
     settings = ("--config.seed=1", "--config.data.test_fraction=0.2", "--config.num_splits=2")
-    alone = fairadj("train", *QUICK[1:3], *settings, "--config.baseline=None", "--json")
-    expected = json.loads(alone.out)["splits"][1]
+    alone = fairadj("train", *QUICK[1:4], *settings, "--config.baseline=None", "--json")
+    expected = {key: value for key, value in json.loads(alone.out)["splits"][1].items() if value is not None}
     assert table.loc[1, 0.2, 1][list(expected)].to_dict() == pytest.approx(expected, rel=1e-12)
 
 
@@ -72,7 +72,7 @@ def test_each_preset_keeps_its_settings_and_a_changed_one_is_refused(fairadj):
 
     write_preset("a.py", 0.1)
     write_preset("b.py", 0.2)
-    command = ("sweep", "--grid=preset=a.py,b.py", "--workdir=out")
+    command = ("sweep", "--grid=preset=a.py,b.py", "--config.lists.k=0", "--workdir=out")
     assert fairadj(*command).status == 0
     sizes = [len(pd.read_csv(f"out/{name}/split_000/test_scores.csv")) for name in results()["folder"]]
     assert sizes == [1600, 3200]
@@ -82,7 +82,14 @@ def test_each_preset_keeps_its_settings_and_a_changed_one_is_refused(fairadj):
 
 def test_a_diverging_point_is_recorded_and_step_sizes_share_one_compilation(fairadj):
     brief = ("--config.rounds=1", "--config.utility.steps=2", "--config.fair.steps=2")
-    command = ("sweep", "--config=demo", *brief, "--grid=utility.learning_rate=0.01,1e30", "--workdir=out")
+    command = (
+        "sweep",
+        "--config=demo",
+        *brief,
+        "--grid=utility.learning_rate=0.01,1e30",
+        "--config.lists.k=0",
+        "--workdir=out",
+    )
     phases = (alternate.utility_phase, alternate.fairness_phase)
     assert fairadj(*command, "--grid=fair.step_size=0.1").status == 0
     compiled = [phase._cache_size() for phase in phases]

@@ -1,6 +1,7 @@
 """FairAdj (Li, Wang, Zhao, Hong and Liu, ICLR 2021): a VGAE that learns its edge weights for fairness."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from ml_collections import FrozenConfigDict
@@ -42,7 +43,10 @@ SETTINGS = (
 )
 
 
-def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
+def fit(
+    graph: Graph, config: FrozenConfigDict, trial: Trial, objective: Any = None, **own_fields: Any
+) -> Fitted:
+    """`objective` is a subclass of `FairAdj` to train in its place, with its own fields or `encoder`."""
     import jax.numpy as jnp
 
     from fairadj_jax.links.objectives.adjacency import Adjacency
@@ -59,7 +63,7 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     on_edges = config.fair.pairs == "edges"
     if on_edges and config.fair.steps:
         adjacency.require_both_kinds("fair.pairs=edges", "Use fair.pairs=all.")
-    objective = (DenseFairAdj if dense else FairAdj).of(
+    bound = (objective or (DenseFairAdj if dense else FairAdj)).of(
         graph,
         adjacency,
         config,
@@ -67,10 +71,11 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
         contrast=adjacency.contrast() if on_edges else None,
         step_size=config.fair.step_size,
         num_groups=len(graph.group_names),
+        **own_fields,
     )
     initial = jnp.asarray(adjacency.matrix.toarray()) if dense else adjacency.initial_weights()
     schedule = Schedule(config.rounds, config.utility.steps, config.fair.steps)
-    fitted, weights = fit_autoencoder(objective, initial, schedule, trial)
+    fitted, weights = fit_autoencoder(bound, initial, schedule, trial)
 
     learned = (
         _dense_entries(np.asarray(weights), np.asarray(initial)) if dense else adjacency.exported(weights)

@@ -1,5 +1,6 @@
 """The VGAE's side of Algorithm 1, which FairAdj and its neural baselines share."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -38,7 +39,15 @@ class Autoencoder(struct.PyTreeNode):
     exact: bool = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, graph: Graph, adjacency: Adjacency, config: FrozenConfigDict, **own_fields: Any) -> Self:
+    def of(
+        cls,
+        graph: Graph,
+        adjacency: Adjacency,
+        config: FrozenConfigDict,
+        encoder: Callable[[int, int, int], VGAE] | None = None,
+        **own_fields: Any,
+    ) -> Self:
+        """`encoder` takes the widths of the inputs, hidden layer and embeddings, in place of the config's."""
         features = None if graph.features is None else SCALINGS[config.model.scaling](graph.features)
         inputs = graph.num_nodes if features is None else features.width
         loss = config.utility.loss
@@ -46,7 +55,9 @@ class Autoencoder(struct.PyTreeNode):
             support=adjacency.layout.support,
             features=features,
             learning_rate=config.utility.learning_rate,
-            model=ENCODERS[config.model.encoder](inputs, config.model.hidden, config.model.latent),
+            model=(encoder or ENCODERS[config.model.encoder])(
+                inputs, config.model.hidden, config.model.latent
+            ),
             exact=loss == "exact" or (loss == "auto" and graph.num_nodes <= EXACT_UP_TO_NODES),
             **own_fields,
         )

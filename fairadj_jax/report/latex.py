@@ -1,0 +1,83 @@
+"""Tables for a paper. They compile under pdfLaTeX whatever the users' text holds."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from fairadj_jax.metrics.table import METRICS
+
+_ACRONYMS = {"auc", "ap", "dp", "eo", "f1", "fnr", "mrr", "ndcg", "ndkl", "oae", "sp", "te", "tnr"}
+_ARROWS = {"higher": r"\,$\uparrow$", "lower": r"\,$\downarrow$", None: ""}
+_SYMBOLS = (
+    {letter: "\\" + letter for letter in "&%$#_{}"}
+    | {letter: f"{{{letter}}}" for letter in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--", "—": "---", "’": "'"}
+    | {"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}"}
+)
+# Combining marks, by the commands that set them in every font encoding.
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+
+
+def latex_table(
+    label: str,
+    caption: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    text_columns: int,
+    bold: Collection[tuple[int, int]],
+) -> str:
+    """`header` holds metric keys or words, and `bold` the (row, column) of cells."""
+    alignment = "l" * text_columns + "r" * (len(header) - text_columns)
+    cells = [
+        [
+            rf"{{\bfseries\boldmath {latex_text(cell)}}}" if (i, j) in bold else latex_text(cell)
+            for j, cell in enumerate(row)
+        ]
+        for i, row in enumerate(rows)
+    ]
+    head, *body = (" & ".join(row) + r" \\" for row in (map(heading, header), *cells))
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{latex_text(caption + ' The best mean of each column is in bold.' * bool(bold))}}}",
+        rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', label)}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def heading(key: str) -> str:
+    """`hits_at_10_inter` -> `Hits@10 inter`, with an arrow for the better direction."""
+    words = " ".join(
+        word.upper() if word in _ACRONYMS else word for word in key.replace("_at_", "@").split("_")
+    )
+    return (
+        latex_text(words[:1].upper() + words[1:]) + _ARROWS[METRICS[key].better if key in METRICS else None]
+    )
+
+
+def latex_text(text: str) -> str:
+    """A letter that pdfLaTeX's fonts lack shows as its code point."""
+    return "".join(map(_letter, unicodedata.normalize("NFC", text)))
+
+
+def _letter(letter: str) -> str:
+    base, *marks = list(unicodedata.normalize("NFD", letter))
+    if letter in _SYMBOLS or letter.isascii() or not letter.isprintable():
+        return _SYMBOLS.get(letter, letter if letter.isprintable() else " ")
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    return f"(U+{ord(letter):04X})"

@@ -1,0 +1,135 @@
+"""The runs and tables of the protocols of recent papers. They are a sweep of their own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairadj_jax.data.splits import Split
+from fairadj_jax.links.pair_evaluation import scored_pair_metrics
+from fairadj_jax.report.entries import Entry, Study, read_studies
+from fairadj_jax.report.markup import TextTable
+from fairadj_jax.report.numbers import UNDEFINED, mean_cell, number
+from fairadj_jax.runs.grid import Grid
+from paper.results import METHOD_NAMES, published
+
+SPLITS, ABLATION_SPLITS = 10, 5
+CITATIONS = {"cora": "Cora", "citeseer": "Citeseer"}
+SOCIAL = {"facebook107": "Facebook#107", "german": "German", "nba": "NBA"}
+_METHODS = ["adamic_adar", "vgae", "fairadj", "fairadj_plus", "ranker"]
+_MERGED = ["resource_allocation", "fairadj", "ranker"]
+_NAMES = METHOD_NAMES | {"ranker": "Ranker", "resource_allocation": "Resource allocation"}
+
+_UNPENALISED = {"method": "fairadj_plus", "plus.penalty": 0}
+SHIFTS: dict[str, dict[str, Any]] = {
+    "FairAdj+": {"method": "fairadj_plus"},
+    "FairAdj+ without its penalty": _UNPENALISED | {"shift.strength": 0},
+    "The same, with the constant": _UNPENALISED | {"shift.strength": 1},
+}
+ENCODERS: dict[str, dict[str, Any]] = {
+    f"{name}, {encoder}, {scaling}": {"method": method, "model.encoder": encoder, "model.scaling": scaling}
+    for encoder, scaling in (("gcn", "standard"), ("sage", "standard"), ("gat", "standard"), ("gcn", "unit"))
+    for method, name in (("vgae", "VGAE"), ("fairadj", "FairAdj"))
+}
+
+
+def _grids(presets: Sequence[str], fixed: Mapping[str, Any], methods: Sequence[str] = ()) -> list[Grid]:
+    common = {"method": list(methods), "num_splits": [SPLITS], "lists.k": [0]}
+    return [
+        {"preset": [preset]} | common | {key: [value] for key, value in fixed.items()} for preset in presets
+    ]
+
+
+PARTS: dict[str, list[Grid]] = {
+    "heart": _grids(list(CITATIONS), {"protocol": "heart"}, _METHODS),
+    "70_10_20": _grids(list(CITATIONS), {"protocol": "70_10_20"}, _METHODS),
+    "top": _grids(list(SOCIAL), {"protocol": "70_10_20", "top.merge": True}, _MERGED),
+    "shift": [grid for fixed in SHIFTS.values() for grid in _grids(["cora"], fixed)],
+    "encoders": [
+        grid
+        for fixed in ENCODERS.values()
+        for grid in _grids(["cora"], fixed | {"num_splits": ABLATION_SPLITS})
+    ],
+}
+
+
+class ProtocolTables:
+    """Each table as Markdown. A run that is missing leaves a dash."""
+
+    def __init__(self, path: Path) -> None:
+        self.studies, self.unfinished = read_studies([path])
+
+    def ranks(self, protocol: str, keys: Sequence[str]) -> str:
+        rows = [
+            [
+                _NAMES[method],
+                *(
+                    self._cell(graph, {"method": method, "protocol": protocol}, key)
+                    for graph in CITATIONS
+                    for key in keys
+                ),
+            ]
+            for method in _METHODS
+        ]
+        return _markdown(CITATIONS, keys, [*rows, *_published_rows(protocol, CITATIONS, keys, "{:.1f}")])
+
+    def top(self) -> str:
+        keys, rows = ("pair_ndkl", "top_precision"), []
+        for method in _MERGED:
+            found = [self._find(graph, {"method": method}) for graph in SOCIAL]
+            plain = [_unmerged(*pair) if pair else None for pair in found]
+            for name, entries in (
+                (_NAMES[method], plain),
+                ("↳ merged", [pair and pair[1] for pair in found]),
+            ):
+                rows.append(
+                    [name, *(number(e.summary(key)[0]) if e else UNDEFINED for e in entries for key in keys)]
+                )
+        return _markdown(SOCIAL, keys, [*rows, *_published_rows("top", SOCIAL, keys, "{:.0f}")])
+
+    def on_cora(self, variants: Mapping[str, Mapping[str, Any]]) -> str:
+        keys = ("auc", "dp_gap", "fnr_gap", "tnr_gap")
+        rows = [
+            [name, *(self._cell("cora", {"protocol": "paper", **settings}, key) for key in keys)]
+            for name, settings in variants.items()
+        ]
+        return TextTable("", "", ["Method", *keys], rows).markdown().rstrip()
+
+    def _find(self, graph: str, settings: Mapping[str, Any]) -> tuple[Study, Entry] | None:
+        """The run with these settings, and of several the one that overrides least."""
+        wanted = {"data.name": graph, **settings}.items()
+        found = [(study, e) for study in self.studies for e in study.entries if wanted <= e.settings.items()]
+        return min(found, key=lambda pair: len(pair[1].swept), default=None)
+
+    def _cell(self, graph: str, settings: Mapping[str, Any], key: str) -> str:
+        found = self._find(graph, settings)
+        return mean_cell(*found[1].summary(key), len(found[1].metrics)) if found else UNDEFINED
+
+
+def _unmerged(study: Study, entry: Entry) -> Entry:
+    """The same models' own ranking, from their saved scores."""
+    metrics = {}
+    for index in entry.metrics:
+        pairs, labels, scores = study.scored_pairs(entry, index)
+        metrics[index] = scored_pair_metrics(
+            study.graph, Split(study.graph, pairs, labels), scores, entry.settings["top.k"]
+        )
+    return Entry(entry.method, {}, (), metrics)
+
+
+def _published_rows(
+    table: str, graphs: Mapping[str, str], keys: Sequence[str], form: str
+) -> Iterator[list[str]]:
+    for method, rows in published("protocols", table=table).groupby("method", sort=False):
+        values = rows.set_index(["dataset", "metric"])["value"]
+        cells = (values.get((graph, key), np.nan) for graph in graphs for key in keys)
+        yield [
+            f"{method}, published",
+            *(UNDEFINED if np.isnan(cell) else form.format(cell) for cell in cells),
+        ]
+
+
+def _markdown(graphs: Mapping[str, str], keys: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    header = ["Method", *(f"{name} {key}" for name in graphs.values() for key in keys)]
+    return TextTable("", "", header, rows).markdown().rstrip()
