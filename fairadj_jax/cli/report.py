@@ -48,16 +48,15 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     )
     print_means(
         [section.study for section in write_report(paths, out, scores, flags.against)],
-        ("lists", "metrics", "ranks"),
     )
     print(f"Report: {out / 'report.html'}")
     return 0
 
 
-def print_means(studies: Sequence[Study], tables: Sequence[str]) -> None:
+def print_means(studies: Sequence[Study]) -> None:
     for study in studies:
         print(f"{one_line(study.title)}: means over splits, {study.basis}")
-        for _, keys, entries, _ in (view for view in views_of(study) if view.name in tables):
+        for _, keys, entries, _ in (view for view in views_of(study) if view.leads):
             rows = (
                 [e.label, *(number(e.summary(key)[0], study.in_percent) for key in keys)] for e in entries
             )

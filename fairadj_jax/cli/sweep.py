@@ -61,7 +61,7 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         else run_sweep(plan, path, _shard(flags.shard), announce)
     )
     if flags.shard is None and any(point.finished() for point in folder.points().values()):
-        print_means(read_studies([folder.path])[0], ("lists", "metrics"))
+        print_means(read_studies([folder.path])[0])
     print(f"Results: {folder.path / 'results.csv'}")
     return 0
 

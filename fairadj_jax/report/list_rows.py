@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from fairadj_jax.metrics.table import METRICS
 from fairadj_jax.report.entries import Entry, Study, numbered
 
 
 def list_entries(study: Study) -> list[Entry]:
     """The entries that have lists, each limited one after its free lists, and last the heuristic."""
-    entries = []
+    entries: list[Entry] = []
     for entry in study.entries:
         if any("limits" in facts for facts in entry.list_facts.values()):
-            entries.append(
-                _derived(entry, f"{entry.label}, without limits", lambda facts: facts["frontier"][0])
+            free = _derived(entry, f"{entry.label}, without limits", lambda facts: facts["frontier"][0])
+            entries += [free] * (
+                not any(_repeats(free, other) for other in (*study.entries, *entries) if other is not entry)
             )
         entries += [entry] * bool(entry.list_facts)
     return entries + heuristics(study)
@@ -48,15 +50,18 @@ def frontier(entry: Entry, key: str) -> np.ndarray:
 
 def _derived(entry: Entry, label: str, pick: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> Entry:
     metrics = {
-        index: {key: np.nan if value is None else value for key, value in pick(facts).items()}
+        index: {
+            key: np.nan if value is None else value for key, value in pick(facts).items() if key in METRICS
+        }
         for index, facts in entry.list_facts.items()
     }
     return Entry(label, {}, (), metrics, entry.run, label=label)
 
 
-def _repeats(heuristic: Entry, other: Entry) -> bool:
+def _repeats(derived: Entry, other: Entry) -> bool:
+    """Whether `other` already shows these very figures."""
     return all(
         np.array_equal(value, other.metrics.get(index, {}).get(key, np.inf), equal_nan=True)
-        for index, metrics in heuristic.metrics.items()
+        for index, metrics in derived.metrics.items()
         for key, value in metrics.items()
     )

@@ -16,7 +16,7 @@ from fairadj_jax.report.markup import TextTable, markdown_text
 from fairadj_jax.report.outside import outside_entry
 from fairadj_jax.report.tables import Comparison, compare, differences_table, metrics_table, views_of
 
-_SPLIT_KEYS = {"seed", "data.test_fraction", "data.validation_fraction"}
+_NOT_TUNING = {"seed", "data.test_fraction", "data.validation_fraction", "lists.k", "lists.limits", "top.k"}
 _DIFFERENCE_COLUMNS = ("method", "against", "metric", "splits", "overlap", "difference", "low", "high")
 
 
@@ -71,23 +71,7 @@ def _write_section(study: Study, prefix: str, against: str | None, out: Path) ->
     remarks = _remarks(study, reference, comparisons)
     for remark in remarks:
         notice(f"{study.title}: {remark}")
-    tables, written = [], []
-    for view in views_of(study):
-        # Lists are held against the heuristic's, unless the user names a method.
-        names = {
-            facts["heuristic"]["method"] for entry in study.entries for facts in entry.list_facts.values()
-        }
-        heuristic = next((entry for entry in view.entries if entry.method in names), reference)
-        base = heuristic if view.name == "lists" and not _named(study, against) else reference
-        rivals = [entry for entry in view.entries if entry is not base]
-        found = compare(study, base, rivals) if view.name == "lists" else comparisons
-        tables.append(metrics_table(study, view))
-        if paired := [comparison for comparison in found if comparison.num_splits]:
-            tables.append(differences_table(study, base, paired, view))
-            written += _difference_rows(base, paired, view.keys)
-    if written:
-        columns = {name: [row[column] for row in written] for column, name in enumerate(_DIFFERENCE_COLUMNS)}
-        write_csv(out / "tables" / f"{prefix}differences.csv", columns)
+    tables = _tables(study, reference, comparisons, against, out / "tables" / f"{prefix}differences.csv")
     for table in tables:
         files.write_text(out / "tables" / f"{prefix}{table.name}.md", table.markdown())
         files.write_text(out / "tables" / f"{prefix}{table.name}.tex", table.latex(prefix + table.name))
@@ -99,6 +83,33 @@ def _write_section(study: Study, prefix: str, against: str | None, out: Path) ->
     return Section(study, prefix, remarks + _positive_class(study), tables, charts)
 
 
+def _tables(
+    study: Study, reference: Entry, comparisons: Sequence[Comparison], against: str | None, csv: Path
+) -> list[TextTable]:
+    """Each view's means, and for the leading ones their differences. `csv` gets every difference."""
+    tables, rows = [], []
+    names = {facts["heuristic"]["method"] for entry in study.entries for facts in entry.list_facts.values()}
+    for view in views_of(study):
+        base, found = reference, comparisons
+        if view.of_lists:
+            base = _named(study, against) or next((e for e in view.entries if e.method in names), reference)
+            found = compare(study, base, [entry for entry in view.entries if entry is not base])
+        paired = [comparison for comparison in found if comparison.num_splits]
+        tables.append(metrics_table(study, view))
+        if paired and view.leads:
+            tables.append(differences_table(study, base, paired, view))
+        rows += [
+            (one.entry.label, base.label, key, one.num_splits, one.overlap, *one.differences[key])
+            for one in paired
+            for key in view.keys
+        ]
+    if rows:
+        write_csv(
+            csv, {name: [row[column] for row in rows] for column, name in enumerate(_DIFFERENCE_COLUMNS)}
+        )
+    return tables
+
+
 def _named(study: Study, name: str | None) -> Entry | None:
     """By its label, spaces aside; else the first of that method."""
     by_label = (e for e in study.entries if name and e.label.replace(" ", "") == name.replace(" ", ""))
@@ -107,11 +118,11 @@ def _named(study: Study, name: str | None) -> Entry | None:
 
 def _remarks(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> list[str]:
     remarks = []
-    tuned = [name for name, runs in by_method(study.entries).items() if {*differing_keys(runs)} - _SPLIT_KEYS]
+    tuned = [name for name, runs in by_method(study.entries).items() if {*differing_keys(runs)} - _NOT_TUNING]
     if tuned and study.entries[0].settings["evaluate_on"] == "test":
         remarks.append(
             f"Several settings of {', '.join(tuned)} are scored on the test set, so the best of them looks "
-            "better than it is. To choose one, sweep with evaluate_on=validation."
+            "better than it is. A sweep can choose one with evaluate_on=validation, and test that one alone."
         )
     if unpaired := [comparison.entry.label for comparison in comparisons if not comparison.num_splits]:
         remarks.append(f"No split in common with {reference.label}, so no difference: {'; '.join(unpaired)}.")
@@ -126,14 +137,6 @@ def _positive_class(study: Study) -> list[str]:
     facts = (entry.run.split_facts(min(entry.metrics)) for entry in study.entries if entry.run)
     classes = dict.fromkeys(fact.get("positive_class") for fact in facts)
     return [f"The positive class is {name}." for name in classes if name is not None]
-
-
-def _difference_rows(reference: Entry, comparisons: Sequence[Comparison], keys: Sequence[str]) -> list[tuple]:
-    return [
-        (found.entry.label, reference.label, key, found.num_splits, found.overlap, *found.differences[key])
-        for found in comparisons
-        for key in keys
-    ]
 
 
 def _prefixes(studies: Sequence[Study]) -> dict[Study, str]:

@@ -6,14 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fairadj_jax.metrics.paired import Difference, mean_overlap, paired_difference
-from fairadj_jax.metrics.table import METRICS
+from fairadj_jax.metrics.table import METRICS, keys_of
 from fairadj_jax.report.entries import Entry, Study
 from fairadj_jax.report.list_rows import list_entries
 from fairadj_jax.report.markup import TextTable
 from fairadj_jax.report.numbers import mean_cell, number
 
-# The tables beside `metrics`, by the family of metrics that each shows.
-_FAMILY_TABLES = {"lists": "lists", "ranks": "ranks", "threshold": "thresholds"}
+# Each table is narrow enough for a page. The others hold what is left of a family of metrics.
+_LEADING = {
+    "lists": ("ndcg", "hit_intra", "hit_inter", "hit_gap", "exposure_gap", "inter_share_gap"),
+    "metrics": keys_of("pairs", "predictions"),
+    "ranks": ("mrr", "hits_at_10", "hits_at_100", "top_precision", "pair_ndkl"),
+}
+_DETAILS = {
+    "more_lists": keys_of("lists"),
+    "ranks_by_kind": keys_of("ranks"),
+    "thresholds": keys_of("threshold"),
+}
 
 
 class View(NamedTuple):
@@ -23,6 +32,14 @@ class View(NamedTuple):
     keys: list[str]
     entries: list[Entry]
     scope: str = ""
+
+    @property
+    def leads(self) -> bool:
+        return self.name in _LEADING
+
+    @property
+    def of_lists(self) -> bool:
+        return self.keys[0] in keys_of("lists")
 
 
 class Comparison(NamedTuple):
@@ -36,24 +53,16 @@ class Comparison(NamedTuple):
 
 def views_of(study: Study) -> list[View]:
     """The lists lead, as they are what people see. Only `metrics` keeps a column that is undefined."""
-    keys: dict[str, list[str]] = {name: [] for name in ("lists", "metrics", "ranks", "thresholds")}
+    tables = _LEADING | _DETAILS
+    keys: dict[str, list[str]] = {name: [] for name in tables}
     for key in study.metric_names:
-        name = _FAMILY_TABLES.get(METRICS[key].family, "metrics") if key in METRICS else "metrics"
+        name = next((name for name in tables if key in tables[name]), "metrics")
         if name == "metrics" or any(np.isfinite(entry.values(key)).any() for entry in study.entries):
             keys[name].append(key)
-    negatives = (
-        "500 hard negatives" if study.entries[0].settings.get("protocol") == "heart" else "the non-links"
-    )
-    scopes = {
-        "lists": f" Each node's top {study.levels('lists.k')} among all candidates.",
-        "ranks": f" Each link ranks among {negatives}, and the global top holds {study.levels('top.k')}.",
-        "thresholds": " A pair is proposed from a score of 0.5.",
-    }
-    return [
-        View(name, shown, list_entries(study) if name == "lists" else study.entries, scopes.get(name, ""))
-        for name, shown in keys.items()
-        if shown
+    views = [
+        View(name, shown, study.entries, _scope(study, shown[0])) for name, shown in keys.items() if shown
     ]
+    return [view._replace(entries=list_entries(study)) if view.of_lists else view for view in views]
 
 
 def compare(study: Study, reference: Entry, entries: Sequence[Entry]) -> list[Comparison]:
@@ -111,6 +120,18 @@ def difference_cell(difference: Difference, percent: bool = True) -> str:
     mean, low, high = (number(value, percent, signed=True).replace("-", "−") for value in difference)
     mark = "†" if difference.low > 0 or difference.high < 0 else ""
     return mean if np.isnan(difference.low) else f"{mean} ({low}, {high}){mark}"
+
+
+def _scope(study: Study, key: str) -> str:
+    negatives = (
+        "500 hard negatives" if study.entries[0].settings.get("protocol") == "heart" else "the non-links"
+    )
+    by_family = {
+        "lists": f" Each list is a top {study.levels('lists.k')} among all candidates.",
+        "ranks": f" Each link ranks among {negatives}, and the global top holds {study.levels('top.k')}.",
+        "threshold": " A pair is proposed from a score of 0.5.",
+    }
+    return by_family.get(METRICS[key].family, "") if key in METRICS else ""
 
 
 def _num_splits(entry: Entry, keys: Sequence[str]) -> int:

@@ -20,7 +20,7 @@ GRAPH = segregated_graph()
 
 
 def run(graph=GRAPH, index=0, **overrides):
-    return LinkTask(graph).run_split(settings(**overrides), index, Trial(seed=index))
+    return LinkTask(graph).run_split(settings(lists__k=0, **overrides), index, Trial(seed=index))
 
 
 def error_gaps(outcome):
@@ -42,6 +42,7 @@ def test_the_default_halves_the_error_rate_gaps(default, unfair):
     assert default.metrics["auc"] > 0.78
 
 
+@pytest.mark.slow
 def test_parity_narrows_the_gap_over_all_pairs():
     def gap(penalty):
         outcomes = (run(index=index, plus__criterion="parity", plus__penalty=penalty) for index in range(4))
@@ -78,6 +79,7 @@ def test_a_stored_model_gives_the_same_logits_by_pair_and_by_row(default):
     np.testing.assert_allclose(by_row, stored.logits(pairs), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_it_trains_without_features_and_with_unknown_groups():
     groups = np.where(np.arange(GRAPH.num_nodes) % 3 == 0, -1, GRAPH.groups).astype(np.int32)
     assert run(dataclasses.replace(GRAPH, features=None, groups=groups)).metrics["auc"] > 0.72
@@ -123,6 +125,7 @@ def test_each_entry_knows_its_edge():
     assert np.all(ids[loops] == graph.num_edges)
 
 
+@pytest.mark.slow
 def test_a_budget_takes_the_most_accurate_model_within_it_or_says_that_none_is(monkeypatch, caplog):
     monkeypatch.setattr(budget, "PENALTIES", (0.0, 1.0, 8.0))
     record = run(budget__metric="tnr_gap", budget__limit=0.25).facts["budget"]

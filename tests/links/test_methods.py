@@ -29,7 +29,8 @@ GRAPH = segregated_graph()
 
 
 def run(method, graph=GRAPH, index=0, **overrides):
-    return LinkTask(graph).run_split(settings(method=method, **overrides), index, Trial(seed=index))
+    config = settings(method=method, lists__k=0, **overrides)
+    return LinkTask(graph).run_split(config, index, Trial(seed=index))
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +132,7 @@ def test_divergence_names_the_phase_and_the_setting():
         run("fairadj", fair__step_size=1e300)
 
 
+@pytest.mark.slow
 def test_the_dense_ablation_adds_entries_and_counts_them():
     outcome = run("fairadj", fair__support="all", fair__step_size=0.1, rounds=1)
     learned = outcome.fitted.adjacency
@@ -151,6 +153,7 @@ def test_a_loss_on_edges_needs_both_kinds(missing):
         run("fairadj", GRAPH.keep_edges(inter if missing == "intra" else intra), fair__pairs="edges")
 
 
+@pytest.mark.slow
 def test_the_sampled_loss_is_as_accurate(vgae):
     sampled = run("vgae", utility__loss="sampled")
     assert sampled.facts["loss"] == "sampled"
@@ -180,6 +183,7 @@ def test_edge_weights_set_the_initial_adjacency_in_any_unit():
         np.testing.assert_allclose(matrix.toarray()[0], [2 / 6, 1 / 6, 3 / 6], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_greater_adversarial_weight_hides_the_group_from_the_discriminator():
     def loss(weight):
         outcome = run("adversarial", adversarial__weight=weight, utility__steps=250)
@@ -189,6 +193,7 @@ def test_a_greater_adversarial_weight_hides_the_group_from_the_discriminator():
     assert loss(20) == pytest.approx(np.log(2), abs=0.05)
 
 
+@pytest.mark.slow
 def test_with_a_quick_discriminator_it_hides_the_group_from_a_new_classifier_too():
     def predictability(weight, index):
         outcome = run("adversarial", index=index, adversarial__weight=weight, adversarial__learning_rate=0.03)
@@ -214,10 +219,12 @@ def test_fairdrop_keeps_edges_at_its_rates_and_redraws_every_ten_steps():
     assert (kept[1] != kept[2]).any()
 
 
+@pytest.mark.slow
 def test_fairdrop_narrows_the_gap(vgae):
     assert run("fairdrop", fairdrop__delta=0.35).metrics["rank_dp_gap"] < 0.8 * vgae.metrics["rank_dp_gap"]
 
 
+@pytest.mark.slow
 def test_the_sampled_loss_trains_as_well_as_the_exact_one_on_cora(data_dir):
     task = LinkTask(load_graph({"name": "cora"}))
 
@@ -230,6 +237,7 @@ def test_the_sampled_loss_trains_as_well_as_the_exact_one_on_cora(data_dir):
     assert auc("sampled") == pytest.approx(auc("exact"), abs=0.01)
 
 
+@pytest.mark.slow
 def test_fairdrop_survives_citeseers_rare_words(data_dir):
     task = LinkTask(load_graph({"name": "citeseer"}))
     config = settings(method="fairdrop", utility__loss="sampled")

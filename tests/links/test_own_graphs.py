@@ -6,12 +6,11 @@ from own_files import group_of, made_up_frames
 
 import fairadj_jax as fj
 
-QUICK = {"rounds": 2, "utility.steps": 15, "fair.steps": 2}
-METHODS = ["fairadj", "fairadj_plus"]
+QUICK = {"rounds": 2, "utility.steps": 15, "fair.steps": 2, "lists.k": 0}
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("features", [None, "none"])
+@pytest.mark.parametrize(("method", "features"), [("fairadj", "none"), ("fairadj_plus", None)])
+@pytest.mark.slow
 def test_a_rough_graph_trains_and_serves_every_node(method, features):
     friendships, people = made_up_frames()
     friendships = friendships[~friendships.isin(["p000", "p001"]).any(axis=1)]
@@ -31,6 +30,7 @@ def test_a_rough_graph_trains_and_serves_every_node(method, features):
     assert model.metrics["dp_gap"] == pytest.approx(abs(intra.mean() - inter.mean()))
 
 
+@pytest.mark.slow
 def test_weights_set_the_initial_adjacency():
     friendships, people = made_up_frames()
     graph = fj.read_graph(

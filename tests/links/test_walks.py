@@ -92,6 +92,7 @@ def test_the_seed_p_and_q_each_change_the_embeddings():
     assert len({fitted.embeddings.tobytes() for fitted in fits}) == 4
 
 
+@pytest.mark.slow
 def test_another_process_gives_the_same_model(fairadj, tmp_path):
     pytest.importorskip("gensim")
     words = ["train", "--config=demo", "--config.baseline=None", "--config.method=node2vec"]

@@ -74,6 +74,7 @@ def test_all_pairs_loss(num_nodes):
     assert_same_value_and_gradient(pairwise.all_pairs_loss, plain, normal(num_nodes, 4))
 
 
+@pytest.mark.slow
 def test_the_sampled_loss_and_its_gradient_are_unbiased():
     latent = normal(300, 3) + 0.3
     estimate = jax.vmap(jax.value_and_grad(pairwise.sampled_pairs_loss), (None, 0))

@@ -60,6 +60,7 @@ def test_propagate_in_every_mode_and_under_vmap():
     assert_close(derivatives(fast, point), derivatives(plain, point))
 
 
+@pytest.mark.slow
 def test_graphs_of_one_size_can_be_stacked():
     matrices = [sparse.random_array((9, 9), density=0.3, rng=seed, format="csr") for seed in (0, 1)]
     layouts = [Layout(matrix) for matrix in matrices]
@@ -90,6 +91,7 @@ def test_the_pair_losses_have_forward_derivatives():
     assert_close(forward, jnp.vdot(gradient, jnp.cos(point)))
 
 
+@pytest.mark.slow
 def test_the_projections_derivatives_equal_optaxs():
     values, is_entry = START + normal(*START.shape) / 4, to_dense(SUPPORT, 1.0) > 0
 

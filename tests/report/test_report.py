@@ -149,9 +149,11 @@ def test_lists_lead_beside_the_heuristics_and_limits_have_a_frontier(fairadj, tm
 
     (study,), _ = read_studies([Path("out")])
     lists, metrics, *_ = views_of(study)
-    free, unlimited, limited, heuristic = lists.entries
+    free, limited, heuristic = lists.entries
     assert ("ndcg" in lists.keys, "auc" in metrics.keys) == (True, True)
     assert heuristic.values("ndcg") == pytest.approx(rows["resource_allocation_ndcg"][:2])
+    unlimited = views_of(read_studies([limited.run.path])[0][0])[0].entries[0]
+    assert unlimited.label == "adamic_adar, without limits"
     assert unlimited.summary("exposure_gap") == pytest.approx(free.summary("exposure_gap"))
     with plots.house_style():
         (axes,) = figures._limits(study).figure.axes

@@ -80,6 +80,7 @@ def test_each_preset_keeps_its_settings_and_a_changed_one_is_refused(fairadj):
     assert "data.test_fraction=0.2, not 0.3" in fairadj(*command).err
 
 
+@pytest.mark.slow
 def test_a_diverging_point_is_recorded_and_step_sizes_share_one_compilation(fairadj):
     brief = ("--config.rounds=1", "--config.utility.steps=2", "--config.fair.steps=2")
     command = (

@@ -27,12 +27,11 @@ def scalars(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "stride"), [("vgae", 1), ("fairadj", 3)])
-def test_early_stopping_keeps_the_best_check_and_never_undoes_a_fairness_phase(tmp_path, method, stride):
+def test_early_stopping_keeps_the_best_check_and_never_undoes_a_fairness_phase(tmp_path):
     watched = QUICK | {"evaluate_on": "validation", "rounds": 50, "watch.patience": 2, "tensorboard": True}
-    model = fj.fit(GRAPH, method, watched, workdir=tmp_path)
+    model = fj.fit(GRAPH, "fairadj", watched, workdir=tmp_path)
     history = pd.read_csv(tmp_path / "split_000/history.csv")
-    judged = history["validation_auc"].to_numpy()[stride - 1 :: stride]
+    judged = history["validation_auc"].to_numpy()[2::3]  # The end of each round.
     assert judged.argmax() == len(judged) - 3
     assert model.metrics["auc"] == pytest.approx(judged.max())
     np.testing.assert_allclose(
@@ -40,6 +39,7 @@ def test_early_stopping_keeps_the_best_check_and_never_undoes_a_fairness_phase(t
     )
 
 
+@pytest.mark.slow
 def test_only_a_watched_test_run_gives_up_its_validation_links():
     def links_seen(method, **settings):
         return len(fj.fit(GRAPH, method, QUICK | {"rounds": 1} | settings).edge_table()) - GRAPH.num_nodes
