@@ -10,6 +10,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from other_graphs import write_other_files
 from own_files import write_made_up_files
 
 ROOT = Path(__file__).parents[1]
@@ -38,6 +39,7 @@ def arguments_of(line):
 @pytest.mark.slow
 def test_examples_run(page, fairadj, tmp_path):
     write_made_up_files(tmp_path)
+    write_other_files(tmp_path)
     text, namespace = page.read_text("utf-8"), {}
     for name, code in FILE.findall(text):
         (tmp_path / name).write_text(code)
