@@ -193,7 +193,9 @@ def fitted_model(graph: Graph, method: str, outcome: LinkOutcome, save: Callable
             raise InputError("The model has no test lists, since lists.k=0 makes none.")
         return pd.DataFrame(columns)
 
-    server = Server.of(method, outcome.fitted, outcome.lists.rule, graph, split.pairs[split.labels])
+    server = Server.of(
+        method, outcome.fitted, outcome.lists.rule, graph, split.pairs[split.labels], outcome.facts
+    )
     return Model(graph, method, outcome.metrics, server, test_table, save)
 
 

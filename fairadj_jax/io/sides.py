@@ -13,9 +13,12 @@ from fairadj_jax.io.ends import ITEM_NAMES, PAIR_NAMES, USER_NAMES, only_pairs, 
 from fairadj_jax.io.ids import NOT_FOUND, NodeIndex
 from fairadj_jax.io.nodes import ID_NAMES
 from fairadj_jax.io.tables import Table, read_table
+from fairadj_jax.io.tables.cells import name_key
 from fairadj_jax.io.tables.table import is_unnamed, listing
 
 SIDE_NAMES = (*USER_NAMES, "source"), (*ITEM_NAMES, "target")
+
+_NO_SIDE = ("rating", "stars", "score", "rank", "label", "weight", "count", "timestamp", "time", "date")
 
 
 class GraphIndex:
@@ -95,10 +98,11 @@ def side_columns(
     user, item = (
         table.find(None, [*own, *usual]) for own, usual in zip(known_names, SIDE_NAMES, strict=True)
     )
-    free = [column for column in table.columns if column not in (*taken, user, item)]
+    likely = [column for column in table.columns if column not in taken and name_key(column) not in _NO_SIDE]
+    likely = titled if len(titled := [column for column in likely if not is_unnamed(column)]) > 1 else likely
+    free = [column for column in likely[:2] if column not in (user, item)]
     num_missing = (user is None) + (item is None)
-    free = titled if len(titled := [c for c in free if not is_unnamed(c)]) >= num_missing else free
-    if len(free) < num_missing or (num_missing == 1 and len(free) > 1) or (user and user == item):
+    if (num_missing and len(free) != num_missing) or (user and user == item):
         raise InputError(
             f"{table.name}: name the users' and the items' columns with {remedy}. "
             f"Its columns are {listing(table.columns, 30)}."

@@ -24,7 +24,7 @@ def notice_exceeded_limits(lister: Lister, num_lists: int, entries: np.ndarray) 
             notice(
                 f"The limit {key}={limit:g} does not hold in these {num_lists:,} lists, which have "
                 f"{gaps[key]:.3f}. It was fitted for everyone's top {lister.rule.k} among all nodes, on the "
-                "training links. Train on today's graph with data.test_fraction=0, or repair the lists."
+                "graph of that day. Train again, or repair longer lists."
             )
 
 

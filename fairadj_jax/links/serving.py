@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import numbers
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +52,7 @@ class Server:
     """What depends on the whole graph is worked out once, so that a further list is quick.
 
     Attributes:
+        test_rule, rule: for lists that may hold the held-out links, and for those that may not.
         graph: every known link.
         seen: the same nodes, with the links that the scorer has: all but the held-out ones.
         num_fitted_edges: how many links it had when the rule was fitted.
@@ -59,6 +60,7 @@ class Server:
 
     method: str
     scorer: Scorer
+    test_rule: ListRule
     rule: ListRule
     graph: Graph
     seen: Graph
@@ -66,9 +68,21 @@ class Server:
     _listers: dict[tuple[int, bool], Lister] = dataclasses.field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, method: str, scorer: Scorer, rule: ListRule, graph: Graph, held_out: np.ndarray) -> Self:
+    def of(
+        cls,
+        method: str,
+        scorer: Scorer,
+        rule: ListRule,
+        graph: Graph,
+        held_out: np.ndarray,
+        facts: Mapping[str, Any],
+    ) -> Self:
+        """From what a split gave: its rule, the [L, 2] links that it held out, and its facts."""
         seen = graph.keep_edges(~np.isin(graph.keys(graph.edges), graph.keys(held_out)))
-        return cls(method, scorer, rule, graph, seen, seen.num_edges)
+        served = rule
+        if offsets := facts.get("lists", {}).get("served_offsets"):
+            served = dataclasses.replace(rule, offsets=np.array(offsets) if any(offsets) else None)
+        return cls(method, scorer, rule, served, graph, seen, seen.num_edges)
 
     @functools.cached_property
     def index(self) -> GraphIndex:
@@ -107,10 +121,11 @@ class Server:
                 f"{LONGEST_LIST:,}, not {k}."
             )
         if (key := (k, request.offer_held_out)) not in self._listers:
+            rule = self.test_rule if request.offer_held_out else self.rule
             forbidden = self._forbidden_seen if request.offer_held_out else self._forbidden_known
             # Only the last is kept, since each holds arrays as long as the graph.
             self._listers.clear()
-            self._listers[key] = Lister(self.scorer, self.seen, self.rule, k, forbidden=forbidden)
+            self._listers[key] = Lister(self.scorer, self.seen, rule, k, forbidden=forbidden)
         lister = self._listers[key]
         if request.blocked is not None:
             unlinked = self.graph.keep_edges(np.zeros(self.graph.num_edges, bool))

@@ -19,7 +19,7 @@ def open_server(folder: RunFolder, split: int) -> Server:
     if (scored := folder.table(split, "test_scores")) is not None:
         held_out = stored_pairs(scored.take(scored.labels("label")), graph)
     method = settings.get("own_method") or settings["method"]
-    return Server.of(method, scorer, ListRule.from_arrays(arrays), graph, held_out)
+    return Server.of(method, scorer, ListRule.from_arrays(arrays), graph, held_out, folder.split_facts(split))
 
 
 def stored_pairs(table: Table, graph: Graph) -> np.ndarray:

@@ -71,7 +71,10 @@ def test_those_whom_their_table_lacks_have_no_fields_or_are_dropped():
         ({"exclude": "height"}, "neither the users nor the items have a column 'height'"),
         ({"min_rating": 6}, "no rating of 6 or more"),
         ({"rating": "rating"}, "needs min_rating"),
-        ({"items": None}, "name the users' and the items' columns with source and target"),
+        (
+            {"items": None, "interactions": RATINGS.set_axis(["a", "b", "viewer", "c"], axis=1)},
+            "name the users' and the items' columns with source and target",
+        ),
         ({"interactions": RATINGS.assign(film=[1, 2, None, 1, 2, 2])}, "an empty cell in column 'film'"),
         ({"interactions": None}, "data.users is for users and items"),
         ({"directed": True}, "Leave out directed"),
