@@ -2,7 +2,8 @@
 
     python -m benchmarks.profiling_scale [--epochs 4] [--method catgcn]
 
-The data is made up, so the accuracy says nothing about Alibaba. A pair of users is counted once.
+The data is made up, so the accuracy says nothing about Alibaba. A pair of users is counted once:
+the 29 million rows of the study's edge list hold each pair in both directions.
 """
 
 import argparse
@@ -16,14 +17,15 @@ from scipy import optimize
 from benchmarks.measure import in_new_process, peak_gigabytes, timed
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.io.users.own import read_users
-from fairadj_jax.profiling.methods.catgcn import user_links
+from fairadj_jax.profiling.neighbours import user_links
 from fairadj_jax.profiling.task import ProfilingTask
 from fairadj_jax.training.trial import Trial
 
-USERS, ITEMS, CLICKS, PAIRS = 167_000, 65_000, 427_000, 29_000_000
+USERS, ITEMS, CLICKS, PAIRS = 167_000, 65_000, 427_000, 14_400_000
 ATTRIBUTE_LEVELS = {"category": 3_000, "campaign": 50_000, "brand": 20_000}
 LARGEST_ITEM = 1_990
 LIMIT_GIGABYTES = 6
+METHODS = ("gcn", "catgcn", "rhgn")
 # Repeated clicks merge, and so do the pairs that two items share.
 SURPLUS_CLICKS, SURPLUS_PAIRS = 1.001, 1.01
 
@@ -56,6 +58,7 @@ def generated_tables() -> dict[str, Any]:
         "interactions": {"user": users, "item": items},
         "attributes": tuple(attributes),
         "label": "label",
+        "positive": None,
         "sensitive": ("age",),
         "bins": None,
     }
@@ -69,7 +72,9 @@ def measure(method: str, epochs: int) -> float:
     trial = Trial(report=lambda _: times.append(time.perf_counter()))
     seconds, _ = timed(partial(ProfilingTask(users).run_split, config, 0, trial))
     peak, behaviour = peak_gigabytes(), users.behaviour
-    pairs = (user_links(behaviour, None, config.catgcn.max_item_users).nnz - behaviour.num_users) // 2
+    pairs = (
+        user_links(behaviour, None, config.catgcn.max_item_users, "catgcn").nnz - behaviour.num_users
+    ) // 2
     print(
         f"{method}: {behaviour.num_users:,} users, {len(behaviour.attributes):,} items, "
         f"{behaviour.relations['click'].nnz:,} clicks, {pairs:,} co-click pairs. "
@@ -82,11 +87,9 @@ def measure(method: str, epochs: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--method", choices=("catgcn", "rhgn"), action="append")
+    parser.add_argument("--method", choices=METHODS, action="append")
     options = parser.parse_args()
-    peaks = [
-        in_new_process(measure, method, options.epochs) for method in options.method or ("catgcn", "rhgn")
-    ]
+    peaks = [in_new_process(measure, method, options.epochs) for method in options.method or METHODS]
     if max(peaks) > LIMIT_GIGABYTES:
         raise SystemExit(f"A model took more than {LIMIT_GIGABYTES} GB.")
 

@@ -1,4 +1,4 @@
-"""Alibaba's adverts: gender from clicks, audited by age. The study's settings, not run on the full set.
+"""Alibaba's adverts: gender from clicks, audited by age. The study's rates, not run on the full set.
 
 fairadj train --config=profiling_alibaba --config.data.folder=RAW_FILES --config.num_splits=10
 """
@@ -12,6 +12,7 @@ def get_config() -> ConfigDict:
     config = default_config("profiling")
     config.data.name = "alibaba"
     config.data.label = "final_gender_code"
+    config.data.positive = "1"  # As the study's preprocessing has it.
     config.data.sensitive = ("age_level",)
     config.data.bins = ("4",)
     config.catgcn.update(learning_rate=0.1, dropout=0.1, probe=1.0, balance=0.7)

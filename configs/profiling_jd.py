@@ -1,4 +1,4 @@
-"""JD's shop: gender from clicks, audited by age. The study's settings, not run on the full set.
+"""JD's shop: gender from clicks, audited by age. The study's rates, not run on the full set.
 
 fairadj train --config=profiling_jd --config.data.folder=RAW_FILES --config.num_splits=10
 """

@@ -5,7 +5,7 @@ The profiling study's tables under one protocol, with two baselines, and on Poke
 
 
 def get_sweep() -> list[dict]:
-    pokec = {"preset": "profiling_pokec", "num_splits": 10}
+    pokec = {"preset": "profiling_pokec", "num_splits": 10, "data.numbers": "categories"}
     grids: list[dict] = [pokec | {"method": ["majority", "logistic"]}]
     # A model's points follow each other, so that they share its undebiased fits.
     for method in ("catgcn", "rhgn"):

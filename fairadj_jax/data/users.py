@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ FRIENDS = "edges"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Behaviour:
-    """All that a model may see. A value of a profile field, such as `dorm=7`, is an item too.
+    """All that a model may see. A value of a categorical field, such as `dorm=7`, is an item too.
 
     Attributes:
         relations: for each kind of interaction, a boolean [users, items] matrix.
@@ -23,6 +24,7 @@ class Behaviour:
         values: [V] each attribute value, as `column=value`.
         vectors: [V, D] frozen vectors of those values, if the user gave any.
         field_relations: the relations that come from profile fields.
+        numbers: each numeric field's [users] values, without gaps.
     """
 
     relations: Mapping[str, sparse.csr_array]
@@ -31,6 +33,7 @@ class Behaviour:
     values: np.ndarray
     vectors: np.ndarray | None = None
     field_relations: tuple[str, ...] = ()
+    numbers: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @property
     def num_users(self) -> int:
@@ -48,6 +51,18 @@ class Behaviour:
         held = self.items_of(self.relations) @ incidence(pairs, (len(codes), len(self.values)))
         held.sort_indices()
         return held
+
+    def scaled_numbers(self) -> np.ndarray:
+        """[users, K] the numeric fields, each on the scale of a 0/1 feature."""
+        columns = [_on_unit_scale(column) for column in self.numbers.values()]
+        return np.array(columns, np.float32).reshape(len(columns), self.num_users).T
+
+    def features(self, scaled: bool = True) -> sparse.csr_array:
+        """[users, V + K]: a 0/1 feature for each value, and then the numbers."""
+        numbers = (
+            self.scaled_numbers() if scaled else np.reshape([*self.numbers.values()], (-1, self.num_users)).T
+        )
+        return sparse.hstack([self.values_of_users(), sparse.csr_array(numbers)], "csr", np.float64)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -91,37 +106,56 @@ class Supervision:
         return balanced if kind == "balanced" else np.ones(self.num_classes)
 
 
+class Parts(NamedTuple):
+    """One split, as positions of labelled users. The training users are in random order."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def _on_unit_scale(column: np.ndarray) -> np.ndarray:
+    """Two values become 0 and 1. More are centred at a deviation of ½, which a fair coin has too."""
+    distinct = np.unique(column)
+    if len(distinct) <= 2:
+        return column > distinct[0]
+    # One wild value would otherwise squeeze all the rest together.
+    column = np.clip(column, *np.quantile(distinct, [0.01, 0.99], method="nearest"))
+    column = column / np.abs(column).max()
+    return np.clip((column - column.mean()) / (2 * column.std()), -2.5, 2.5)
+
+
 def incidence(pairs: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     """[P, 2] pairs as a boolean matrix with sorted rows, in which a repeated pair counts once."""
     return sparse.csr_array((np.ones(len(pairs), bool), tuple(pairs.astype(np.int32).T)), shape)
 
 
-def split_users(
-    users: Users,
-    test_fraction: float,
-    validation_fraction: float,
-    seed: int,
-    index: int,
-    tuning: bool = False,
-) -> tuple[Supervision, np.ndarray]:
-    """Split number `index`: what training sees, and the positions of the users to score.
-
-    When `tuning`, the test users are set aside and as many training users are scored in their place.
-    The validation users would not do, since stopping and debiasing are fitted on them.
-    """
+def draw_parts(
+    users: Users, test_fraction: float, validation_fraction: float, seed: int, index: int
+) -> Parts:
     labelled = np.flatnonzero(users.labels != UNKNOWN_LABEL)
     num_test, num_validation = (
         round(share * len(labelled)) for share in (test_fraction, validation_fraction)
     )
     order = np.random.default_rng([seed, index]).permutation(labelled)
     test, validation, train = np.split(order, [num_test, num_test + num_validation])
+    return Parts(train, validation, test)
+
+
+def supervise(users: Users, parts: Parts, tuning: bool = False) -> tuple[Supervision, np.ndarray]:
+    """What training sees, and the positions of the users to score.
+
+    When `tuning`, the test users are set aside and as many training users, at most half, are scored in
+    their place. The validation users would not do, since stopping and debiasing are fitted on them.
+    """
+    train, validation, test = parts
     if tuning:
-        test, train = np.split(train, [num_test])
+        test, train = np.split(train, [min(len(test), len(train) // 2)])
     if not (len(test) and len(validation) and len(np.unique(users.labels[train])) > 1):
         raise InputError(
-            f"Too few labelled users to split: of {len(labelled):,}, {len(test):,} would be tested on, "
+            f"Too few labelled users to split: {len(test):,} would be tested on, "
             f"{len(validation):,} validated on and {len(train):,} trained on, among whom two classes are "
-            "needed. Change data.test_fraction and data.validation_fraction."
+            "needed. Change data.test_fraction and data.validation_fraction, or data.splits."
         )
 
     def only(part: np.ndarray) -> np.ndarray:

@@ -40,11 +40,11 @@ def load_users(data: Mapping[str, Any]) -> Users:
     if name.lower() in SHOPS:
         return read_shop(name.lower(), data)
     _refuse(data, (*_FOR_SHOPS, "attributes", "relations"), f"the built-in set {name}")
-    if name.lower() == "pokec":
-        return _pokec(data)
+    if name.lower() in _DOWNLOADED:
+        return _DOWNLOADED[name.lower()](data)
     if is_school(name):
         return _school(name, data)
-    known = ("pokec", *SHOPS, "unc28")
+    known = (*_DOWNLOADED, *SHOPS, "unc28")
     raise InputError(
         f"Unknown data.name {name!r}.{suggestion(name, known)} For profiling it is one of {', '.join(known)} "
         "or another Facebook100 school."
@@ -68,7 +68,25 @@ def _pokec(data: Mapping[str, Any]) -> Users:
     nodes = dataclasses.replace(nodes, table=dataclasses.replace(nodes.table, name="Pokec", cells=cells))
     _, edges = nodes.index.locate(read_table(catgcn / "edges.csv"), ["uid1", "uid2"])
     hashes = {path.name: files.sha256_of(path) for path in (catgcn, rhgn)}
+    data = {**data, "categorical": ("age_cat", *(data["categorical"] or ()))}
     return assemble("pokec", nodes, None, edges, data, hashes)
+
+
+def _nba(data: Mapping[str, Any]) -> Users:
+    players, follows = (fetch(f"nba/{file}", data["root"]) for file in ("nba.csv", "nba_relationship.txt"))
+    nodes = find_nodes(read_table(players), node_id="user_id")
+    pairs = read_table(follows, header=False)
+    _, edges = nodes.index.locate(pairs, pairs.columns)
+    hashes = {path.name: files.sha256_of(path) for path in (players, follows)}
+    return assemble("nba", nodes, None, edges, data, hashes)
+
+
+def _german(data: Mapping[str, Any]) -> Users:
+    """A client's id is their row, which the edges give as a float."""
+    clients, pairs = (fetch(f"german/{file}", data["root"]) for file in ("german.csv", "german_edges.txt"))
+    nodes = find_nodes(read_table(clients), node_id="none")
+    hashes = {path.name: files.sha256_of(path) for path in (clients, pairs)}
+    return assemble("german", nodes, None, np.loadtxt(pairs).astype(np.int32), data, hashes)
 
 
 def _school(name: str, data: Mapping[str, Any]) -> Users:
@@ -79,3 +97,6 @@ def _school(name: str, data: Mapping[str, Any]) -> Users:
     nodes = find_nodes(read_table(columns, name=Path(name).name), node_id="id")
     data = {**data, "categorical": PROFILE_FIELDS}
     return assemble(nodes.table.name, nodes, None, edges, data, school.input_hashes)
+
+
+_DOWNLOADED = {"pokec": _pokec, "nba": _nba, "german": _german}

@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 
 from fairadj_jax.models.dropout import Dropout
+from fairadj_jax.models.numbers import NumberLogits
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import propagate, take
 
@@ -18,12 +19,13 @@ LINKS = "links"
 class FieldGraph(struct.PyTreeNode):
     """D̃^-½ Ã D̃^-½ is `row_mass` [N] times weights whose rows sum to 1, which debiasing may move.
 
-    `fields` holds each user's [N, F] category ids.
+    `fields` holds each user's [N, F] category ids, and `numbers` their [N, K] numeric fields.
     """
 
     fields: Array
     links: Support
     row_mass: Array
+    numbers: Array
 
     @property
     def adjustable(self) -> dict[str, Support]:
@@ -42,8 +44,8 @@ class CatGCN(nn.Module):
     hops: int = 1
 
     @nn.compact
-    def embed(self, graph: FieldGraph, training: bool = False) -> Array:
-        """Each user's logits before propagation: [N, C]."""
+    def embed(self, graph: FieldGraph, training: bool = False) -> tuple[Array, Array]:
+        """Each user's [N, C] logits of their categories, which are propagated, and of their numbers."""
         chex.assert_rank(graph.fields, 2)
         table = self.param("embeddings", nn.initializers.glorot_uniform(), (self.num_values, self.hidden))
         dropout = Dropout(self.dropout if training else 0.0)
@@ -62,14 +64,23 @@ class CatGCN(nn.Module):
 
         pair_products = (field_sum(table) ** 2 - field_sum(table**2)) / 2
         local_logits = nn.Dense(self.num_classes, name="local_output")(pair_products)
-        return self.balance * global_logits + (1 - self.balance) * local_logits
+        logits = self.balance * global_logits + (1 - self.balance) * local_logits
+        if not graph.numbers.shape[1]:
+            return logits, jnp.zeros_like(logits)
+        return logits, NumberLogits(self.num_classes, gain=3.0, name="numbers")(graph.numbers)
 
     def aggregate(
-        self, graph: FieldGraph, weights: dict[str, Array], logits: Array, training: bool = False
+        self,
+        graph: FieldGraph,
+        weights: dict[str, Array],
+        embedded: tuple[Array, Array],
+        training: bool = False,
     ) -> Array:
+        # Averaged with dozens of neighbours', what a user's own numbers say would be lost.
+        logits, of_numbers = embedded
         for _ in range(self.hops):
             logits = graph.row_mass[:, None] * propagate(graph.links, weights[LINKS], logits)
-        return logits
+        return logits + of_numbers
 
     def __call__(self, graph: FieldGraph, weights: dict[str, Array], training: bool = False) -> Array:
         return self.aggregate(graph, weights, self.embed(graph, training))

@@ -12,6 +12,7 @@ from flax import struct
 from jax import Array
 
 from fairadj_jax.models.dropout import Dropout
+from fairadj_jax.models.numbers import NumberLogits
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import at_rows, entry_dots, propagate, row_sums, take
 
@@ -41,12 +42,14 @@ class TypedGraph(struct.PyTreeNode):
     """Attributes:
     vectors: each type's frozen [nodes, D] vectors.
     attributes: [items, m] rows of `value_vectors`, or of a learned table if that is None.
+    numbers: the users' [N, K] numeric fields.
     """
 
     vectors: Nodes
     attributes: Array
     value_vectors: Array | None
     relations: tuple[Relation, ...]
+    numbers: Array
 
     @property
     def adjustable(self) -> dict[str, Support]:
@@ -128,8 +131,9 @@ class Layer(nn.Module):
 
         sources = sorted({relation.source for relation in graph.relations if relation.target in self.targets})
         sent = {kind: (by_head("key", kind), by_head("value", kind)) for kind in sources}
-        updated = {}
-        for kind in self.targets:
+        updated = dict(hidden)
+        reached = {relation.target for relation in graph.relations}
+        for kind in filter(reached.__contains__, self.targets):
             queries = by_head("query", kind)
             messages = [
                 RelationAttention(name=f"relation_{position}")(
@@ -169,6 +173,7 @@ class RHGN(nn.Module):
         targets = [(USER, ITEM)] * (self.layers - 1) + [(USER,)]
         self.layer = [Layer(self.heads, self.dropout, kinds) for kinds in targets]
         self.output = nn.Dense(self.num_classes)
+        self.numbers = NumberLogits(self.num_classes, gain=8.0)
 
     def embed(self, graph: TypedGraph, training: bool = False) -> Nodes:
         return self.encoder(graph)
@@ -179,7 +184,8 @@ class RHGN(nn.Module):
         """The users' logits: [N, C]."""
         for layer in self.layer:
             hidden = layer(graph, weights, hidden, training)
-        return self.output(hidden[USER])
+        logits = self.output(hidden[USER])
+        return logits + self.numbers(graph.numbers) if graph.numbers.shape[1] else logits
 
     def __call__(self, graph: TypedGraph, weights: dict[str, Array], training: bool = False) -> Array:
         return self.aggregate(graph, weights, self.embed(graph), training)
@@ -193,12 +199,14 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, graph: TypedGraph) -> Nodes:
-        table = graph.value_vectors
-        if table is None:
-            shape = (self.num_values, graph.vectors[ITEM].shape[1])
-            table = self.param("embeddings", nn.initializers.normal(0.1), shape)
-        items = ItemEncoder(name="items")(graph.vectors[ITEM], take(table, graph.attributes))
+        inputs, table = dict(graph.vectors), graph.value_vectors
+        inputs[USER] = jnp.concatenate([inputs[USER], graph.numbers], axis=1)
+        if ITEM in inputs:
+            if table is None:
+                shape = (self.num_values, inputs[ITEM].shape[1])
+                table = self.param("embeddings", nn.initializers.normal(0.1), shape)
+            inputs[ITEM] = ItemEncoder(name="items")(inputs[ITEM], take(table, graph.attributes))
         return {
             kind: nn.gelu(nn.Dense(self.hidden, name=f"{kind}_input")(vectors), approximate=False)
-            for kind, vectors in (graph.vectors | {ITEM: items}).items()
+            for kind, vectors in inputs.items()
         }

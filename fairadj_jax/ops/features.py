@@ -40,6 +40,11 @@ def standardised(matrix: sparse.csr_array) -> Features:
     return _on_device(scaled, scaled.mean(axis=0))
 
 
+def centred(matrix: sparse.csr_array) -> Features:
+    """Each column at mean 0, on the scale that it has."""
+    return _on_device(matrix, matrix.mean(axis=0))
+
+
 def unit_rows(matrix: sparse.csr_array) -> Features:
     """Each node's features at length 1, after the columns that are not 0/1 are put on one scale."""
     is_other = (matrix.data != 0) & (matrix.data != 1)

@@ -11,14 +11,12 @@ from jax import Array
 from ml_collections import FrozenConfigDict
 from scipy import sparse
 
-from fairadj_jax.alternate import State
+from fairadj_jax.alternate import State, full_precision
 from fairadj_jax.data.adjacency import entry_rows
 from fairadj_jax.data.users import Supervision
-from fairadj_jax.models.catgcn import CatGCN, FieldGraph
-from fairadj_jax.models.rhgn import RHGN, TypedGraph
 from fairadj_jax.ops.graph import Layout
 from fairadj_jax.profiling.method import Classified
-from fairadj_jax.profiling.objective import Classification
+from fairadj_jax.profiling.objective import Classification, Inputs, Model
 from fairadj_jax.profiling.soft_gaps import gap_target
 from fairadj_jax.training.loop import train
 from fairadj_jax.training.schedule import Schedule
@@ -30,8 +28,14 @@ _FINE_TUNING_RATE = 0.03
 _initial_params = jax.jit(lambda model, *inputs: model.init(*inputs), static_argnums=0)
 
 
+@jax.jit
+def final_logits(objective: Classification, state: State) -> Array:
+    with full_precision():
+        return objective.logits(state.params, state.weights)
+
+
 def _logits_and_parameters(objective: Classification, state: State) -> tuple[np.ndarray, Any]:
-    logits = jax.jit(Classification.logits)(objective, state.params, state.weights)
+    logits = final_logits(objective, state)
     return np.asarray(logits, np.float64), jax.device_get(state.params["params"])
 
 
@@ -45,14 +49,16 @@ class Network:
         matrices: for each of those, the matrix that they lie on and its layout.
         rates: the learning rate at each of so many steps.
         l2: a penalty within the gradient, where `weight_decay` is AdamW's, outside it.
+        summed_l2: the same against the loss summed over users, so that it fades as they grow in number.
     """
 
-    model: CatGCN | RHGN
-    draw_graph: Callable[[np.random.Generator], FieldGraph | TypedGraph]
+    model: Model
+    draw_graph: Callable[[np.random.Generator], Inputs]
     weights: dict[str, Array]
     matrices: Mapping[str, tuple[sparse.csr_array, Layout]]
     rates: Callable[[int], np.ndarray]
     l2: float = 0.0
+    summed_l2: float = 0.0
     weight_decay: float = 0.0
     clip: float = np.inf
 
@@ -114,7 +120,7 @@ class Network:
         return Classified(*learned, fitted.history, facts, arrays, history)
 
     def _objective(self, supervision: Supervision, config: FrozenConfigDict, seed: int) -> Classification:
-        num_train = supervision.class_counts().sum()
+        num_train = int(supervision.class_counts().sum())
         batches = math.ceil(num_train / (config.utility.batch_size or num_train))
         class_weights = supervision.class_weights(config.utility.class_weights)
         rates = self.rates(config.utility.steps * batches)
@@ -126,7 +132,7 @@ class Network:
             validation=jax.device_put(supervision.validation),
             class_weights=jax.device_put(class_weights.astype(np.float32)),
             rates=jax.device_put(rates.astype(np.float32)),
-            l2=self.l2,
+            l2=self.l2 + self.summed_l2 / num_train,
             weight_decay=self.weight_decay,
             clip=self.clip,
             batches=batches,

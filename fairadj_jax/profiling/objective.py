@@ -10,6 +10,7 @@ from jax import Array
 
 from fairadj_jax.alternate import FairnessLoss, State
 from fairadj_jax.models.catgcn import CatGCN, FieldGraph
+from fairadj_jax.models.gcn import GCN, FeatureGraph
 from fairadj_jax.models.rhgn import RHGN, TypedGraph
 from fairadj_jax.ops.graph import Support
 from fairadj_jax.ops.propagate import at_rows, row_sums
@@ -17,6 +18,8 @@ from fairadj_jax.ops.simplex import project_rows
 from fairadj_jax.profiling.soft_gaps import GapTarget
 
 Weights = dict[str, Array]
+Model = GCN | CatGCN | RHGN
+Inputs = FeatureGraph | FieldGraph | TypedGraph
 
 
 def cross_entropy(logits: Array, labels: Array, class_weights: Array) -> Array:
@@ -35,8 +38,8 @@ class Classification(struct.PyTreeNode):
         batches: how many steps make an epoch.
     """
 
-    model: CatGCN | RHGN = struct.field(pytree_node=False)
-    graph: FieldGraph | TypedGraph
+    model: Model = struct.field(pytree_node=False)
+    graph: Inputs
     start: Any
     train: Array
     validation: Array

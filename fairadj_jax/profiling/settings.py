@@ -22,7 +22,16 @@ _SETTINGS = {
     "data.unknown_labels": Setting(tuple, None, "Codes that mean an unknown label, as an empty cell does."),
     **{key: READING_SETTINGS[key] for key in ("data.sensitive", "data.unknown_groups")},
     "data.bins": Setting(tuple, None, "Cut points for a numeric sensitive column, or `median`."),
-    "data.features": Setting(tuple, None, "The users' columns that models may see, as profile fields."),
+    "data.features": Setting(
+        tuple, None, "The users' columns that models may see, as profile fields, or `all`."
+    ),
+    "data.numbers": Setting(
+        str,
+        "keep",
+        "Whether numeric fields `keep` their numbers, or become `categories`.",
+        choices=("keep", "categories"),
+    ),
+    "data.exclude": Setting(tuple, None, "Columns to leave out of `data.features`."),
     "data.categorical": READING_SETTINGS["data.categorical"],
     "data.field_relations": Setting(
         str, "each", "Whether `each` profile field is a relation, or all are `one`.", choices=("each", "one")
@@ -34,8 +43,9 @@ _SETTINGS = {
     "data.relations": Setting(tuple, None, "The kinds of interaction to keep; else all."),
     **{key: READING_SETTINGS[key] for key in ("data.node_id", "data.source", "data.target")},
     "data.drop_unknown_nodes": Setting(bool, False, "Drop the rows that name an unlisted user or item."),
-    "data.min_item_users": Setting(int, 2, "Items with fewer users are dropped.", at_least=1),
+    "data.min_item_users": Setting(int, 2, "Items with fewer users are dropped.", at_least=1, at_most=10**6),
     "data.sample": Setting(float, 1.0, "The share of raw items and of raw clicks read.", above=0, at_most=1),
+    "data.splits": _path("A folder of given splits, as `fairadj split` writes them."),
     "data.test_fraction": Setting(float, None, "Labelled users held out to test.", above=0, below=1),
     "data.validation_fraction": Setting(
         float, None, "Labelled users held out to stop and debias on.", above=0, below=1

@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -10,14 +10,17 @@ from ml_collections import FrozenConfigDict
 from scipy import sparse, special
 
 from fairadj_jax.config.schema import Schema, Values, flatten
-from fairadj_jax.data.users import UNKNOWN_LABEL, Supervision, Users, split_users
+from fairadj_jax.data.users import UNKNOWN_LABEL, Parts, Supervision, Users, draw_parts, supervise
 from fairadj_jax.datasets.users import load_users
 from fairadj_jax.errors import InputError, notice
+from fairadj_jax.io import files
 from fairadj_jax.metrics.group import group_metrics
+from fairadj_jax.profiling import splits
 from fairadj_jax.profiling.method import Classified
 from fairadj_jax.profiling.methods import METHODS
 from fairadj_jax.profiling.settings import SCHEMA
 from fairadj_jax.profiling.thresholds import apply_offsets, fit_offsets
+from fairadj_jax.profiling.verdict import verdict
 from fairadj_jax.training.trial import Trial
 
 _FEW_VALIDATION_USERS = 30
@@ -30,6 +33,7 @@ class ProfilingOutcome:
     users: Users
     tested: np.ndarray
     fitted: Classified
+    supervision: Supervision
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -39,8 +43,13 @@ class ProfilingOutcome:
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        classes = self.users.class_names
-        return {"positive_class": classes[1] if len(classes) == 2 else None, **self.fitted.facts}
+        users, predictions = self.users, self.fitted.logits[self.tested].argmax(axis=1)
+        labels, groups = users.labels[self.tested], users.groups[self.tested]
+        return {
+            "positive_class": users.class_names[1] if len(users.class_names) == 2 else None,
+            **verdict(labels, predictions, groups, self.supervision.class_counts()),
+            **self.fitted.facts,
+        }
 
     def tables(self) -> dict[str, Mapping[str, Any]]:
         users, fitted = self.users, self.fitted
@@ -76,14 +85,19 @@ class ProfilingTask:
     schema: ClassVar[Schema] = SCHEMA
     held_out: ClassVar[str] = "users"
 
-    def __init__(self, users: Users) -> None:
+    def __init__(self, users: Users, given_splits: Sequence[Parts] = ()) -> None:
         self.users = users
+        self._given_splits = given_splits
         self._latest: _Model | None = None
         self._lock = threading.Lock()
 
     @classmethod
     def load(cls, config: FrozenConfigDict) -> Self:
-        return cls(load_users(config.data))
+        users = load_users(config.data)
+        if config.data.splits is None:
+            return cls(users)
+        given, hashes = splits.read_splits(files.expanded(config.data.splits), users)
+        return cls(dataclasses.replace(users, input_hashes={**users.input_hashes, **hashes}), given)
 
     @staticmethod
     def load_scorer(settings: Values, arrays: Mapping[str, np.ndarray]) -> NoReturn:
@@ -111,14 +125,17 @@ class ProfilingTask:
             "interactions": sum(matrix.nnz for matrix in behaviour.relations.values()),
             "relations": {name: matrix.nnz for name, matrix in behaviour.relations.items()},
             "class_sizes": sizes(users.labels, users.class_names),
+            "numeric_fields": list(behaviour.numbers),
             "proxies": list(users.proxies),
         }
 
-    def node_tables(self) -> NoReturn:
-        raise InputError("Only the splits of link prediction can be exported, and this is profiling.")
+    def node_tables(self) -> dict[str, Mapping[str, Any]]:
+        return splits.node_tables(self.users)
 
-    def split_tables(self, config: FrozenConfigDict, index: int) -> NoReturn:
-        self.node_tables()
+    def split_tables(self, config: FrozenConfigDict, index: int) -> dict[str, Mapping[str, Any]]:
+        parts = self._parts(config, index)
+        supervise(self.users, parts)  # Refuses a split that nothing could be trained on.
+        return splits.split_tables(self.users, parts)
 
     def graph_arrays(self) -> dict[str, Any]:
         users, behaviour = self.users, self.users.behaviour
@@ -130,9 +147,8 @@ class ProfilingTask:
         }
 
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> ProfilingOutcome:
-        fractions = (config.data.test_fraction, config.data.validation_fraction)
         tuning = config.evaluate_on == "validation"
-        supervision, tested = split_users(self.users, *fractions, config.seed, index, tuning)
+        supervision, tested = supervise(self.users, self._parts(config, index), tuning)
         model = self._model(config)
         if config.fair.method == "weights" and not getattr(model.prepared, "aggregates", False):
             raise InputError(
@@ -145,7 +161,17 @@ class ProfilingTask:
         fitted = model.fits[key]
         if config.fair.method != "none":
             fitted = self._debias(model.prepared, fitted, supervision, config, trial)
-        return ProfilingOutcome(self.users, tested, fitted)
+        return ProfilingOutcome(self.users, tested, fitted, supervision)
+
+    def _parts(self, config: FrozenConfigDict, index: int) -> Parts:
+        data, given = config.data, self._given_splits
+        if not given:
+            return draw_parts(self.users, data.test_fraction, data.validation_fraction, config.seed, index)
+        if config.num_splits > len(given):
+            raise InputError(
+                f"{data.splits} holds {len(given)} split(s), not num_splits={config.num_splits}."
+            )
+        return given[index]
 
     def _model(self, config: FrozenConfigDict) -> _Model:
         identity = SCHEMA.identity(flatten(config))

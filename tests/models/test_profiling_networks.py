@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import sparse, special
+from scipy import sparse, special, stats
 
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.users import Behaviour, incidence
@@ -74,6 +74,22 @@ def test_catgcn_equals_a_loop(behaviour, hops, self_loop):
     degrees = linked.sum(axis=1)
     for _ in range(hops):
         expected = linked / np.sqrt(np.outer(degrees, degrees)) @ expected
+    chex.assert_trees_all_close(logits, expected, atol=1e-4)
+
+
+def test_gcn_equals_a_dense_version(behaviour):
+    behaviour = dataclasses.replace(behaviour, numbers={"height": np.arange(USERS) ** 2.0})
+    _, p, logits = forward(behaviour, {"method": "gcn", "model.hidden": 8, "gcn.identity_gain": 3})
+
+    items = sum(matrix.toarray() for matrix in behaviour.relations.values()) > 0
+    linked = (items @ items.T | behaviour.friends.toarray()) & ~np.eye(USERS, dtype=bool)
+    degrees = np.maximum(linked.sum(axis=1, keepdims=True), 1)
+    held = [[value in behaviour.attributes[row] for value in range(VALUES)] for row in items]
+    x = np.c_[held, stats.zscore(behaviour.numbers["height"]) / 2]
+    x -= x.mean(axis=0)
+    hidden = np.maximum(x @ p["hidden_kernel"] + p["hidden_bias"], 0)
+    own, sent = np.split(x @ p["linear_kernel"] + affine(p["output"], hidden), 2, axis=1)
+    expected = own + linked @ sent / degrees + 3 * linked @ p["identities"] / np.sqrt(degrees)
     chex.assert_trees_all_close(logits, expected, atol=1e-4)
 
 

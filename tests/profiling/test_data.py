@@ -1,17 +1,20 @@
 """Reading users: own tables, the raw layouts, the built-in sets, and CatGCN's inputs."""
 
+import dataclasses
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from shop_files import shop_tables, write_alibaba, write_jd, write_shop
 
 from fairadj_jax.config import load_config, resolve
-from fairadj_jax.data.users import split_users
+from fairadj_jax.data.users import draw_parts, supervise
 from fairadj_jax.datasets.users import load_users
 from fairadj_jax.errors import InputError
 from fairadj_jax.io.tables import read_chunks
+from fairadj_jax.profiling import neighbours
 from fairadj_jax.profiling.methods import catgcn
 
 
@@ -76,24 +79,55 @@ def test_unlabelled_users_stay_and_are_in_no_part_of_a_split(tmp_path, tables):
     tables["users"].loc[:9, "taste"] = ["", "n/a"] * 5
     users = load(write_shop(tmp_path, tables) | {"data.unknown_labels": "n/a", "data.positive": "Salty"})
     assert users.class_names == ("sweet", "salty")
-    supervision, test = split_users(users, 0.2, 0.1, seed=0, index=0)
+    supervision, test = supervise(users, draw_parts(users, 0.2, 0.1, seed=0, index=0))
     parts = [np.flatnonzero(supervision.train >= 0), np.flatnonzero(supervision.validation >= 0), test]
     assert [len(part) for part in parts] == [35, 5, 10]
     assert sorted(np.concatenate(parts)) == list(np.flatnonzero(users.labels >= 0))
     counts = np.bincount(users.labels[parts[0]])
     np.testing.assert_allclose(supervision.class_weights("balanced"), 35 / (2 * counts))
 
-    tuning, scored = split_users(users, 0.2, 0.1, seed=0, index=0, tuning=True)
+    tuning, scored = supervise(users, draw_parts(users, 0.2, 0.1, seed=0, index=0), tuning=True)
     assert set(scored) < set(parts[0])
     assert (tuning.labels_of("labelled")[[*test, *scored]] == -1).all()
-    assert set(split_users(users, 0.2, 0.1, seed=0, index=1)[1]) != set(test)
+    assert set(draw_parts(users, 0.2, 0.1, seed=0, index=1).test) != set(test)
+
+
+def test_all_takes_every_other_column_and_numbers_stay_numbers(tmp_path, tables):
+    count = len(tables["users"])
+    income = [*map(str, np.arange(count - 2) * 1.5), "", "secret"]
+    tables["users"] = tables["users"].assign(income=income, postcode=np.arange(count) % 3, same=7, note="x")
+    chosen = {"data.features": "all", "data.categorical": "postcode", "data.exclude": "note"}
+    users = load(write_shop(tmp_path, tables) | chosen)
+    assert users.behaviour.field_relations == ("city", "postcode")
+    assert list(users.behaviour.numbers) == ["income"]
+    expected = pd.to_numeric(tables["users"].set_index("user_id").income, errors="coerce")
+    np.testing.assert_array_equal(
+        users.behaviour.numbers["income"], expected.fillna(expected.median())[users.ids]
+    )
+
+
+def test_scaling_ignores_units_and_one_wild_value(tmp_path, tables):
+    behaviour = load(write_shop(tmp_path, tables)).behaviour
+    plain = np.random.default_rng(0).random(behaviour.num_users)
+    numbers = {
+        "plain": plain,
+        "time": 1e9 + 1e3 * plain,
+        "huge": 1e300 * plain,
+        "wild": np.r_[1e9, plain[1:]],
+    }
+    scaled = dataclasses.replace(behaviour, numbers=numbers | {"code": 3 + (plain > 0.9)}).scaled_numbers()
+    np.testing.assert_allclose(scaled[1:, :4].T, [stats.zscore(plain)[1:] / 2] * 4, atol=0.1)
+    np.testing.assert_array_equal(scaled[:, 4], plain > 0.9)
 
 
 def test_a_field_of_many_numbers_is_cut_and_a_giveaway_is_named(tmp_path, caplog):
     tables = shop_tables()
     tables["users"] = tables["users"].assign(income=np.arange(400) * 1.5, cohort=lambda t: t.age + t.city)
     tables["users"]["snack"] = tables["users"].taste.str[:2]
-    users = load(write_shop(tmp_path, tables) | {"data.features": "income,cohort,snack,city"})
+    users = load(
+        write_shop(tmp_path, tables)
+        | {"data.features": "income,cohort,snack,city", "data.numbers": "categories"}
+    )
     assert sum(value.startswith("income=") for value in users.behaviour.values) == 10
     assert users.proxies == ("cohort",)
     assert "'snack' gives the label away" in caplog.text
@@ -150,7 +184,7 @@ def test_alibaba_in_chunks_equals_the_preparation_in_pandas(tmp_path):
     kept = profiles.set_index("userid").loc[users.ids.astype(int)]
     assert len(kept) == clicks.user.nunique()
     np.testing.assert_array_equal(users.groups, kept.age_level >= 4)
-    np.testing.assert_array_equal(users.labels, kept.final_gender_code - 1)
+    np.testing.assert_array_equal(users.labels, kept.final_gender_code == 1)
     # Each attribute is its own, where the released RHGN code overwrote two with the first.
     columns = {
         tuple(v.partition("=")[0] for v in row) for row in users.behaviour.values[users.behaviour.attributes]
@@ -190,10 +224,30 @@ def test_pokec_shows_models_four_fields_and_declares_its_proxy(data_dir):
     assert (users.behaviour.num_users, users.behaviour.friends.nnz // 2) == (13_504, 17_229)
     assert np.mean(users.labels == 0) == pytest.approx(0.523, abs=5e-4)
     assert users.proxies == ("age_cat",)
-    fields = {"age_cat", "completion_percentage", "spoken_languages_indicator", "hobbies_indicator"}
-    assert {value.partition("=")[0] for value in users.behaviour.values} == fields
+    assert {value.partition("=")[0] for value in users.behaviour.values} == {"age_cat"}
+    assert [*users.behaviour.numbers] == [
+        "completion_percentage",
+        "spoken_languages_indicator",
+        "hobbies_indicator",
+    ]
     with pytest.raises(InputError, match="no column 'work_field'"):
         load({"data.features": "work_field"}, "pokec")
+
+
+@pytest.mark.parametrize(
+    ("name", "hidden", "counts"),
+    [
+        ("nba", {"user_id", "SALARY", "country"}, (313, 10_621, 95)),
+        ("german", {"GoodCustomer", "Gender"}, (1000, 21_742, 26)),
+    ],
+)
+def test_nba_and_german_show_models_every_other_column(data_dir, name, hidden, counts):
+    users = load({}, name)
+    behaviour = users.behaviour
+    assert (np.sum(users.labels >= 0), behaviour.friends.nnz // 2, len(behaviour.numbers)) == counts
+    shown = {*behaviour.numbers, *behaviour.field_relations}
+    table = pd.read_csv(data_dir / name / f"{name}.csv")
+    assert set(table.columns[table.nunique() > 1]) - shown == hidden
 
 
 def test_unc28_shows_models_neither_gender_nor_year(data_dir):
@@ -212,15 +266,15 @@ def test_links_join_users_who_share_an_item_under_the_cap(tmp_path, tables, capl
     behaviour = load(write_shop(tmp_path, tables) | {"data.features": "city"}).behaviour
     clicks = behaviour.relations["click"].toarray()
     capped = clicks[:, clicks.sum(axis=0) <= 6]
-    links = catgcn.user_links(behaviour, None, max_item_users=6)
+    links = neighbours.user_links(behaviour, None, 6, "catgcn")
     np.testing.assert_array_equal(links.toarray(), capped @ capped.T | np.eye(len(clicks), dtype=bool))
     assert links.has_canonical_format
     assert f"{np.sum(clicks.sum(axis=0) > 6)} item(s) have more than" in caplog.text
     with pytest.raises(InputError, match="the relations are 'click', 'city', 'edges'"):
-        catgcn.user_links(behaviour, ["clicks"], 6)
-    monkeypatch.setattr(catgcn, "MAX_PAIRS", 10)
+        neighbours.user_links(behaviour, ["clicks"], 6, "catgcn")
+    monkeypatch.setattr(neighbours, "MAX_PAIRS", 10)
     with pytest.raises(InputError, match=r"Lower catgcn\.max_item_users"):
-        catgcn.user_links(behaviour, None, 6)
+        neighbours.user_links(behaviour, None, 6, "catgcn")
 
 
 @pytest.mark.parametrize("count", [2, 10])

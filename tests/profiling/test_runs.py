@@ -12,7 +12,7 @@ from sklearn import metrics
 
 from fairadj_jax import alternate
 from fairadj_jax.config import load_config, resolve
-from fairadj_jax.data.users import split_users
+from fairadj_jax.data.users import draw_parts
 from fairadj_jax.profiling.network import Network
 from fairadj_jax.profiling.objective import Classification, cross_entropy
 from fairadj_jax.profiling.task import ProfilingTask
@@ -44,7 +44,9 @@ def run(overrides, users):
     return run_split
 
 
-@pytest.mark.parametrize("method", ["catgcn", "rhgn", "logistic"])
+@pytest.mark.parametrize(
+    "method", ["gcn", "catgcn", pytest.param("rhgn", marks=pytest.mark.slow), "logistic"]
+)
 def test_a_model_learns_and_sees_neither_groups_nor_test_labels(run, users, method):
     outcome = run({"method": method})
     assert outcome.metrics["accuracy"] > run({"method": "majority"}).metrics["accuracy"] + 0.2
@@ -70,8 +72,9 @@ def test_the_label_and_the_sensitive_column_leave_no_trace_in_what_models_are_gi
     np.testing.assert_equal(behaviour(tables), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("method", "way"), [("catgcn", "weights"), ("rhgn", "weights"), ("catgcn", "thresholds")]
+    ("method", "way"), [("gcn", "weights"), ("catgcn", "weights"), ("rhgn", "weights"), ("gcn", "thresholds")]
 )
 def test_debiasing_halves_the_gap_without_test_labels(run, users, method, way):
     task, fair = ProfilingTask(users), {"method": method, "fair.method": way, "fair.fit_on": "labelled"}
@@ -98,8 +101,7 @@ def test_training_stops_early_and_restores_the_best_epoch(run, users):
     outcome = run({"utility.patience": 3})
     losses = outcome.fitted.history["validation_loss"]
     assert outcome.facts["kept_epoch"] == losses.argmin() + 1 == len(losses) - 3
-    supervision, _ = split_users(users, 0.25, 0.25, 0, 0)
-    known = supervision.validation >= 0
+    known = draw_parts(users, 0.25, 0.25, 0, 0).validation
     probabilities = jax.nn.softmax(outcome.fitted.logits[known])
     assert metrics.log_loss(users.labels[known], probabilities) == pytest.approx(losses.min(), abs=1e-5)
     assert run({"utility.keep": "last"}).facts["kept_epoch"] == 80
@@ -170,6 +172,8 @@ def test_the_run_folder_agrees_with_the_audit(fairadj, overrides, tmp_path):
     audited = json.loads(fairadj("audit", f"--predictions={path}", "--json").out)["metrics"]
     for key in measured.keys() - {"auc"}:
         assert audited[key]["value"] == pytest.approx(measured[key])
+    chance = json.loads(path.with_name("metrics.json").read_text())["facts"]["chance"]
+    assert chance["sp_gap"] == pytest.approx(audited["sp_gap"]["chance"], rel=0.15)
     margins = pd.Series(np.diff(model["logits"])[:, 0], model["node_ids"])[table.id]
     assert measured["auc"] == pytest.approx(metrics.roc_auc_score(table.label == "sweet", margins))
 
@@ -189,7 +193,7 @@ def test_raw_files_train_and_are_described(fairadj, tmp_path):
         ({"catgcn.hops": 0, "fair.method": "weights"}, "none to weigh"),
         ({"method": "rhgn", "rhgn.heads": 3}, "must divide"),
         ({"data.test_fraction": 0.8}, "Too few labelled users"),
-        ({"utility.learning_rate": 1e30}, "Lower utility.learning_rate"),
+        ({"utility.learning_rate": 1000}, "Lower utility.learning_rate"),
     ],
 )
 def test_impossible_settings_are_the_users_mistake(fairadj, overrides, changes, message):

@@ -58,12 +58,26 @@ def assemble(
         raise InputError(f"{table.name}: column {label!r} cannot be both the label and the sensitive one.")
     hidden = {nodes.id_column: "id", label: "label"} | dict.fromkeys(groups.columns, "sensitive attribute")
     coded = [table.require(column, (), "data.categorical") for column in data.get("categorical") or ()]
+    excluded = [table.require(column, (), "data.exclude") for column in data.get("exclude") or ()]
+    chosen = [
+        name for name in columns.field_columns(table, data.get("features"), hidden) if name not in excluded
+    ]
+    keeps_numbers = data["numbers"] == "keep"
+    numeric = [
+        name for name in chosen if keeps_numbers and name not in coded and columns.is_numeric(table, name)
+    ]
+    numbers = columns.read_numbers(table, numeric)
     fields = {
         column: columns.read_values(table, column, column in coded, data["min_item_users"])
-        for column in columns.field_columns(table, data.get("features"), hidden)
+        for column in chosen
+        if column not in numeric
     }
-    proxies = tuple(column for column in fields if columns.gives_away(table, column, groups.codes))
-    for column in fields:
+    if not (relations or fields or numbers):
+        raise InputError(
+            f"A model needs something to learn from, and no chosen field of {table.name} varies."
+        )
+    proxies = tuple(column for column in chosen if columns.gives_away(table, column, groups.codes))
+    for column in chosen:
         if column in proxies:
             notice(f"The field {column!r} is a perfect proxy: it tells the model each user's group.")
         if columns.gives_away(table, column, labels):
@@ -71,6 +85,7 @@ def assemble(
 
     relations = {relation: matrix[kept] for relation, matrix in relations.items()}
     behaviour = _behaviour(relations, attributes, fields, friends[kept][:, kept], data["field_relations"])
+    behaviour = dataclasses.replace(behaviour, numbers=numbers)
     if data.get("vectors") is not None:
         vectors, digest = _read_vectors(data["vectors"], behaviour.values)
         behaviour = dataclasses.replace(behaviour, vectors=vectors)

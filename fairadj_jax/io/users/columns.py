@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fairadj_jax.config.reading import reading_in
+from fairadj_jax.config.reading import ReadOptions, reading_in
 from fairadj_jax.data.users import UNKNOWN_LABEL
 from fairadj_jax.errors import InputError, notice
-from fairadj_jax.io.features import wants_none
+from fairadj_jax.io.features import read_features, wants_none
 from fairadj_jax.io.groups import Groups, category_key, read_categories, read_groups
 from fairadj_jax.io.tables import Table
 from fairadj_jax.io.tables.cells import is_missing
-from fairadj_jax.io.tables.table import listing
+from fairadj_jax.io.tables.table import is_unnamed, listing
 
 _MOST_CLASSES = 100
 _MOST_NUMBERS = 100
@@ -64,6 +64,8 @@ def field_columns(table: Table, chosen: Sequence[str] | None, hidden: Mapping[st
     """The chosen profile fields. `hidden` holds the columns that no model may see, and what each is."""
     if chosen is None or wants_none(chosen):
         return []
+    if [name.lower() for name in chosen] == ["all"] and chosen[0] not in table.columns:
+        return [column for column in table.columns if column not in hidden and not is_unnamed(column)]
     columns = list(dict.fromkeys(table.require(name, (), "data.features") for name in chosen))
     if column := next(filter(hidden.__contains__, columns), None):
         raise InputError(
@@ -71,6 +73,23 @@ def field_columns(table: Table, chosen: Sequence[str] | None, hidden: Mapping[st
             f"Leave it out of data.features."
         )
     return columns
+
+
+def is_numeric(table: Table, column: str) -> bool:
+    """Whether most of its filled cells are numbers."""
+    return 2 * np.isfinite(table.try_numbers(column)).sum() > np.count_nonzero(~table.missing(column))
+
+
+def read_numbers(table: Table, numeric: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each column that varies, with its gaps filled as a node feature's are."""
+    features = read_features(table, ReadOptions(features=numeric))
+    if features.matrix is None:
+        return {}
+    numbers = dict(zip(features.names, features.matrix.toarray().T, strict=True))
+    # Only whole numbers of many values can be taken for codes.
+    if doubtful := [name for name, x in numbers.items() if (x == x.round()).all() and len(np.unique(x)) > 2]:
+        notice(f"{table.name}: read as numbers: {listing(doubtful)}. Name any codes in data.categorical.")
+    return numbers
 
 
 def read_values(table: Table, column: str, is_coded: bool, fewest: int = 1) -> tuple[np.ndarray, list[str]]:

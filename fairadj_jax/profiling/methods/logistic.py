@@ -1,4 +1,4 @@
-"""Logistic regression without a graph, on a 0/1 feature for each profile value and item attribute."""
+"""Logistic regression without a graph, on a user's numbers and a 0/1 feature for each other value."""
 
 import numpy as np
 from ml_collections import FrozenConfigDict
@@ -13,14 +13,15 @@ _INVERSE_PENALTIES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
 def fit(behaviour: Behaviour, supervision: Supervision, config: FrozenConfigDict, _: object) -> Classified:
     from sklearn.linear_model import LogisticRegression
 
-    features = behaviour.values_of_users().astype(np.float64)
+    features = behaviour.features()
     train, validation = supervision.train != UNKNOWN_LABEL, supervision.validation != UNKNOWN_LABEL
     class_weights = supervision.class_weights(config.utility.class_weights)
 
     def fit_with(inverse_penalty: float) -> Classified:
         labels = supervision.train[train]
-        model = LogisticRegression(C=inverse_penalty, max_iter=1000)
-        model.fit(features[train], labels, class_weights[labels])
+        # Weighing the users is the one way to set the penalty that scikit-learn 1.9 and 1.10 share.
+        model = LogisticRegression(max_iter=1000)
+        model.fit(features[train], labels, inverse_penalty * class_weights[labels])
         probabilities = np.zeros((behaviour.num_users, supervision.num_classes))
         probabilities[:, model.classes_] = model.predict_proba(features)
         parameters = {"kernel": model.coef_.T, "bias": model.intercept_}

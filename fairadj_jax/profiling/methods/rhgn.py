@@ -12,11 +12,11 @@ from fairadj_jax.profiling.method import ProfilingMethod
 from fairadj_jax.profiling.methods.shared import network_defaults, network_settings
 
 SETTINGS = network_settings("rhgn", hidden=32, dropout=0.2, steps=100, learning_rate=0.01) | {
-    "rhgn.inputs": Setting(int, 200, "Width of the node and attribute vectors.", at_least=1),
-    "rhgn.layers": Setting(int, 2, "Layers of attention.", at_least=1),
-    "rhgn.heads": Setting(int, 4, "Attention heads; they divide `model.hidden`.", at_least=1),
-    "rhgn.weight_decay": Setting(float, 0.01, "AdamW's decay.", at_least=0),
-    "rhgn.clip": Setting(float, 2.0, "The largest norm of a gradient.", above=0),
+    "rhgn.inputs": Setting(int, 200, "Width of the node and attribute vectors.", at_least=1, at_most=4096),
+    "rhgn.layers": Setting(int, 2, "Layers of attention.", at_least=1, at_most=16),
+    "rhgn.heads": Setting(int, 4, "Attention heads; they divide `model.hidden`.", at_least=1, at_most=64),
+    "rhgn.weight_decay": Setting(float, 0.01, "AdamW's decay.", at_least=0, at_most=1000),
+    "rhgn.clip": Setting(float, 2.0, "The largest norm of a gradient.", above=0, at_most=10**6),
 }
 _OWN_SPLIT = {"data.test_fraction": 0.125, "data.validation_fraction": 0.125}
 _defaults = partial(network_defaults, _OWN_SPLIT | {"utility.keep": "last", "utility.batch_size": 512})
@@ -45,11 +45,13 @@ def prepare(behaviour: Behaviour, num_classes: int, config: FrozenConfigDict) ->
             weights[name] = layout.spread(1 / np.repeat(degrees, degrees).astype(np.float32))
             matrices[name] = (matrix, layout)
 
+    numbers = jax.device_put(behaviour.scaled_numbers())
+
     def draw_graph(rng: np.random.Generator) -> TypedGraph:
         sizes = {USER: behaviour.num_users, ITEM: len(behaviour.attributes)}
-        vectors = {kind: _glorot_table(rng, size, own.inputs) for kind, size in sizes.items()}
+        vectors = {kind: _glorot_table(rng, size, own.inputs) for kind, size in sizes.items() if size}
         vectors, attributes, given = jax.device_put((vectors, behaviour.attributes, behaviour.vectors))
-        return TypedGraph(vectors, attributes, given, tuple(relations))
+        return TypedGraph(vectors, attributes, given, tuple(relations), numbers)
 
     def one_cycle(steps: int) -> np.ndarray:
         # The schedule divides by each phase's length, which a run of under four steps would make 0.
@@ -58,7 +60,9 @@ def prepare(behaviour: Behaviour, num_classes: int, config: FrozenConfigDict) ->
 
     sizes = (len(behaviour.values), num_classes, config.model.hidden)
     model = RHGN(*sizes, config.model.dropout, own.layers, own.heads)
-    return Network(model, draw_graph, weights, matrices, one_cycle, 0.0, own.weight_decay, own.clip)
+    return Network(
+        model, draw_graph, weights, matrices, one_cycle, weight_decay=own.weight_decay, clip=own.clip
+    )
 
 
 def _glorot_table(rng: np.random.Generator, rows: int, width: int) -> np.ndarray:

@@ -12,19 +12,25 @@ _NETWORK = CLASS_WEIGHTS | {
     "protocol": Setting(
         str, "shared", "One protocol for all, or each model's `own` in the study.", choices=("shared", "own")
     ),
-    "model.hidden": Setting(int, None, "Width of the network.", at_least=1),
+    "model.hidden": Setting(int, None, "Width of the network.", at_least=1, at_most=4096),
     "model.dropout": Setting(float, None, "The share of hidden units dropped.", at_least=0, below=1),
-    "utility.steps": Setting(int, None, "The most epochs.", at_least=1),
-    "utility.learning_rate": Setting(float, None, "CatGCN's rate, or the peak of RHGN's.", above=0),
-    "utility.batch_size": Setting(int, None, "Users in a step's loss; 0 is all.", at_least=0),
+    "utility.steps": Setting(int, None, "The most epochs.", at_least=1, at_most=10**5),
+    "utility.learning_rate": Setting(
+        float, None, "The learning rate, or its peak if it varies.", above=0, at_most=1000
+    ),
+    "utility.batch_size": Setting(int, None, "Users in a step's loss; 0 is all.", at_least=0, at_most=10**9),
     "utility.keep": Setting(
         str, None, "The `best` epoch by validation loss, or the `last`.", choices=("best", "last")
     ),
-    "utility.patience": Setting(int, 10, "Epochs without a new best before stopping.", at_least=1),
-    "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1),
-    "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=1),
-    "fair.steps": Setting(int, 30, "Steps on the aggregation weights in a round (T₂).", at_least=0),
-    "fair.step_size": Setting(float, 0.5, "The most that a step moves one weight.", at_least=0),
+    "utility.patience": Setting(
+        int, 10, "Epochs without a new best before stopping.", at_least=1, at_most=10**5
+    ),
+    "rounds": Setting(int, 2, "Rounds of a utility phase and a fairness phase.", at_least=1, at_most=1000),
+    "fair.utility_steps": Setting(int, 2, "Steps on the network in a round (T₁).", at_least=1, at_most=1000),
+    "fair.steps": Setting(
+        int, 30, "Steps on the aggregation weights in a round (T₂).", at_least=0, at_most=10**4
+    ),
+    "fair.step_size": Setting(float, 0.5, "The most that a step moves one weight.", at_least=0, at_most=1000),
 }
 _TUNED = {"hidden": "model", "dropout": "model", "steps": "utility", "learning_rate": "utility"}
 

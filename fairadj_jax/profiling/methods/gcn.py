@@ -1,0 +1,60 @@
+"""A plain graph network over a user's features and neighbours: the one to try first."""
+
+from functools import partial
+
+import numpy as np
+from ml_collections import FrozenConfigDict
+
+from fairadj_jax.config.schema import Values
+from fairadj_jax.config.setting import Setting
+from fairadj_jax.data.adjacency import entry_rows
+from fairadj_jax.data.users import Behaviour
+from fairadj_jax.profiling.method import ProfilingMethod
+from fairadj_jax.profiling.methods.shared import network_defaults, network_settings
+from fairadj_jax.profiling.neighbours import link_settings, user_links
+
+SETTINGS = network_settings("gcn", hidden=16, dropout=0.5, steps=100, learning_rate=0.05)
+SETTINGS |= link_settings("gcn") | {
+    "gcn.penalty": Setting(
+        float, 10.0, "The L2 penalty, against the loss summed over users.", at_least=0, at_most=1e6
+    ),
+    "gcn.identity_gain": Setting(
+        float, 2.0, "How much it may count who the neighbours are; 0 is not at all.", at_least=0, at_most=100
+    ),
+}
+
+
+def prepare(behaviour: Behaviour, num_classes: int, config: FrozenConfigDict) -> object:
+    import jax
+
+    from fairadj_jax.models.gcn import GCN, LINKS, FeatureGraph
+    from fairadj_jax.ops.features import centred
+    from fairadj_jax.ops.graph import Layout
+    from fairadj_jax.profiling.network import Network
+
+    links = user_links(behaviour, config.gcn.links, config.gcn.max_item_users, "gcn")
+    layout, rows = Layout(links), entry_rows(links)
+    is_loop, degrees = links.indices == rows, np.diff(links.indptr).astype(np.float32) - 1
+    means = layout.spread(~is_loop / np.maximum(degrees, 1)[rows])
+    graph = FeatureGraph(centred(behaviour.features()), layout.support, means, jax.device_put(degrees))
+    return Network(
+        GCN(num_classes, config.model.hidden, config.model.dropout, config.gcn.identity_gain),
+        lambda rng: graph,
+        # A user's last step is all on themselves, until debiasing moves weight to their neighbours.
+        {LINKS: layout.spread(is_loop.astype(np.float32))},
+        {LINKS: (links, layout)},
+        partial(_cosine_decay, config.utility.learning_rate),
+        summed_l2=config.gcn.penalty,
+    )
+
+
+def _cosine_decay(first_rate: float, steps: int) -> np.ndarray:
+    return first_rate * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2
+
+
+def _defaults(values: Values) -> Values:
+    # The penalty stops overfitting. A few dozen validation users would pick an early, noisy epoch.
+    return {**network_defaults({}, values), "utility.keep": "last"}
+
+
+METHOD = ProfilingMethod(name="gcn", prepare=prepare, settings=SETTINGS, defaults=_defaults)
