@@ -15,7 +15,7 @@ from absl.flags import FlagValues
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.errors import InputError
 from fairadj_jax.io import files
-from fairadj_jax.report.entries import Study
+from fairadj_jax.report.entries import Entry, Study
 from fairadj_jax.report.markup import one_line
 from fairadj_jax.report.numbers import number
 from fairadj_jax.report.tables import views_of
@@ -46,9 +46,8 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
     refuse_overwriting(
         [out / "report.html", out / "report.md", *out.glob("tables/*differences.csv")], [*scores.values()]
     )
-    print_means(
-        [section.study for section in write_report(paths, out, scores, flags.against)],
-    )
+    sections = write_report(paths, out, scores, flags.against)
+    print_means([section.study for section in sections])
     print(f"Report: {out / 'report.html'}")
     return 0
 
@@ -57,10 +56,13 @@ def print_means(studies: Sequence[Study]) -> None:
     for study in studies:
         print(f"{one_line(study.title)}: means over splits, {study.basis}")
         for _, keys, entries, _ in (view for view in views_of(study) if view.leads):
-            rows = (
-                [e.label, *(number(e.summary(key)[0], study.in_percent) for key in keys)] for e in entries
-            )
-            print_table(["method", *keys], rows)
+            print_table(["method", *keys], (_means(entry, keys, study.in_percent) for entry in entries))
+        for warning in (line for entry in study.entries for line in entry.caveats.warnings(entry.label)):
+            print(one_line(warning))
+
+
+def _means(entry: Entry, keys: Sequence[str], percent: bool) -> list[str]:
+    return [entry.label, *(entry.caveats.beside(key, number(entry.summary(key)[0], percent)) for key in keys)]
 
 
 def _score_files(texts: list[str]) -> dict[str, Path]:

@@ -15,6 +15,7 @@ from fairadj_jax.errors import InputError, notice
 from fairadj_jax.io.sides import GraphIndex
 from fairadj_jax.links.protocols import HELD_OUT
 from fairadj_jax.metrics.table import in_percent
+from fairadj_jax.report.caveats import Caveats
 from fairadj_jax.runs.folder import RunFolder, summarise
 from fairadj_jax.runs.grid import as_cell
 from fairadj_jax.runs.sweep_folder import CHOSEN, Point, SweepFolder
@@ -64,6 +65,10 @@ class Entry:
         """What each split that has lists recorded of them."""
         facts = {index: self.run.split_facts(index) for index in self.metrics} if self.run else {}
         return {index: found["lists"] for index, found in facts.items() if "lists" in found}
+
+    @functools.cached_property
+    def caveats(self) -> Caveats:
+        return Caveats.of(self.run, self.metrics)
 
     def values(self, metric: str, splits: Sequence[int] | None = None) -> np.ndarray:
         """A metric on each split. `a+b` is the sum of two."""

@@ -115,6 +115,8 @@ def _tradeoff(study: Study) -> Chart | None:
         return None
     figure = _against_gaps(study.entries, utility, gaps, scale)
     caption = "Up and left is better. Marks are means, faint dots are splits, and numbers are the knob."
+    if void := [entry.label for entry in study.entries if entry.caveats.failures]:
+        caption += f" These learned nothing, so their small gaps are no success: {'; '.join(void)}."
     if "dp_gap" in gaps:
         caption += " Merely scaling the logits down shrinks dp_gap, and leaves the other two as they are."
     return Chart("tradeoff", "Utility against fairness", caption, figure)

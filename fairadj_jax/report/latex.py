@@ -13,7 +13,8 @@ _SYMBOLS = (
     | {letter: f"{{{letter}}}" for letter in "[]*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
-    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--", "—": "---", "’": "'"}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"$^\dagger$", "‡": r"$^\ddagger$"}
+    | {"–": "--", "—": "---", "’": "'"}
     | {"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}"}
 )
 # Combining marks, by the commands that set them in every font encoding.

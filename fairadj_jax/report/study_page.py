@@ -117,7 +117,7 @@ def _named(study: Study, name: str | None) -> Entry | None:
 
 
 def _remarks(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> list[str]:
-    remarks = []
+    remarks = [line for entry in study.entries for line in entry.caveats.warnings(entry.label)]
     tuned = [name for name, runs in by_method(study.entries).items() if {*differing_keys(runs)} - _NOT_TUNING]
     if tuned and study.entries[0].settings["evaluate_on"] == "test":
         remarks.append(

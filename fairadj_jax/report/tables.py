@@ -88,7 +88,12 @@ def metrics_table(study: Study, view: View | None = None) -> TextTable:
     name, keys, entries, scope = view or View("metrics", study.metric_names, study.entries)
     rows = [
         [entry.label, str(_num_splits(entry, keys))]
-        + [mean_cell(*entry.summary(key), _num_splits(entry, keys), study.in_percent) for key in keys]
+        + [
+            entry.caveats.beside(
+                key, mean_cell(*entry.summary(key), _num_splits(entry, keys), study.in_percent)
+            )
+            for key in keys
+        ]
         for entry in entries
     ]
     best = {(row, column) for column, key in enumerate(keys, 2) for row in _best_rows(study, entries, key)}
@@ -103,7 +108,7 @@ def differences_table(
 ) -> TextTable:
     name, keys, *_ = view or View("metrics", study.metric_names, study.entries)
     rows = [
-        [comparison.entry.label, str(comparison.num_splits)]
+        [comparison.entry.caveats.marked(comparison.entry.label), str(comparison.num_splits)]
         + [difference_cell(comparison.differences[key], study.in_percent) for key in keys]
         for comparison in comparisons
     ]
@@ -141,7 +146,7 @@ def _num_splits(entry: Entry, keys: Sequence[str]) -> int:
 
 def _best_rows(study: Study, entries: Sequence[Entry], key: str) -> list[int]:
     """The rows that show the best mean. There are none where all rows show the same."""
-    means = np.array([entry.summary(key)[0] for entry in entries])
+    means = np.array([np.nan if e.caveats.voids(key) else e.summary(key)[0] for e in entries])
     shown = [number(mean, study.in_percent) for mean in means]
     better = METRICS[key].better if key in METRICS else None
     if (

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from fairadj_jax.config import override
 from fairadj_jax.errors import InputError, notice, option, suggestion
@@ -11,7 +12,7 @@ from fairadj_jax.metrics.table import METRICS
 from fairadj_jax.runs.folder import summarise
 from fairadj_jax.runs.grid import Plan
 from fairadj_jax.runs.sweep import run_sweep
-from fairadj_jax.runs.sweep_folder import CHOSEN, SweepFolder
+from fairadj_jax.runs.sweep_folder import CHOSEN, Point, SweepFolder
 
 # Points that differ in these are separate experiments, and each gets its own choice.
 _OF_THE_DATA = (
@@ -61,23 +62,38 @@ def choose_and_test(plan: Plan, path: Path, goal: Goal, announce: Callable[[str]
     points = run_sweep(plan, path, announce=announce).points()
     contests: dict[tuple, dict[str, dict[str, float]]] = {}
     for name, (values, config) in plan.points.items():
-        means = contests.setdefault(tuple(map(values.get, _NOT_TUNED)), {})
-        if not points[name].failure():
-            means[name] = summarise([points[name].run.split_metrics(i) for i in range(config.num_splits)])[
-                "mean"
-            ]
-    chosen = [_best(means, goal, announce) for means in contests.values() if means]
+        if means := _eligible_means(points[name], config.num_splits):
+            contests.setdefault(_contest(values), {})[name] = means
+    if not contests:
+        raise InputError(
+            f"{option('choose')}: every point diverged or predicts one class, so none is tested."
+        )
+    chosen = {
+        name: plan.points[name] for name in (_best(means, goal, announce) for means in contests.values())
+    }
 
     tested = SweepFolder(path / CHOSEN)
     earlier = tested.points() if tested.exists() else {}
-    rivals = {tuple(map(plan.points[name][0].get, _NOT_TUNED)) for name in chosen if name not in earlier}
-    if seen := [
-        name for name, point in earlier.items() if tuple(map(point.values.get, _NOT_TUNED)) in rivals
-    ]:
+    reopened = {_contest(values) for name, (values, _) in chosen.items() if name not in earlier}
+    if seen := [name for name, point in earlier.items() if _contest(point.values) in reopened]:
         notice(f"The test set has already met an earlier choice, {seen[0]}. Report both, not the better.")
     on_test = {"evaluate_on": "test"}
-    retested = {name: (plan.points[name][0], override(plan.points[name][1], on_test)) for name in chosen}
+    retested = {name: (values, override(config, on_test)) for name, (values, config) in chosen.items()}
     return run_sweep(Plan(plan.fixed | on_test, retested), tested.path, announce=announce)
+
+
+def _contest(values: Mapping[str, Any]) -> tuple:
+    return tuple(map(values.get, _NOT_TUNED))
+
+
+def _eligible_means(point: Point, num_splits: int) -> dict[str, float]:
+    """Empty for a point that diverged, and for a classifier whose gaps are 0 as it predicts one class."""
+    if point.failure():
+        return {}
+    if any(point.run.split_facts(index).get("predicts_one_class") for index in range(num_splits)):
+        notice(f"{point.run.path.name} predicts one class for everyone, so it cannot be chosen.")
+        return {}
+    return summarise([point.run.split_metrics(index) for index in range(num_splits)])["mean"]
 
 
 def _best(means: Mapping[str, Mapping[str, float]], goal: Goal, announce: Callable[[str], None]) -> str:

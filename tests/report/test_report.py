@@ -83,7 +83,11 @@ def test_runs_on_other_splits_are_not_paired(fairadj, no_figures):
 
 def test_validation_results_stand_apart_and_draw_no_warning(fairadj, no_figures):
     fairadj(
-        "sweep", *ADAMIC_ADAR, "--grid=evaluate_on=test,validation", "--grid=top.k=10,20", "--workdir=out"
+        "sweep",
+        *ADAMIC_ADAR,
+        "--grid=evaluate_on=test,validation",
+        "--grid=shift.strength=0,1",
+        "--workdir=out",
     )
     outcome = fairadj("report", "out")
     warned = [line for line in outcome.err.splitlines() if "looks better" in line]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from own_files import write_made_up_files
 
 from fairadj_jax import alternate
 from fairadj_jax.cli.sweep import grid_from_flags
@@ -168,3 +169,18 @@ def test_mistakes_are_named_before_anything_is_written(fairadj, flags, cause):
     outcome = fairadj(*QUICK, *flags)
     assert (outcome.status, cause in outcome.err) == (2, True), outcome.err
     assert not Path("out").exists()
+
+
+def test_a_model_that_predicts_one_class_is_marked_and_never_chosen(fairadj, tmp_path):
+    write_made_up_files(tmp_path)
+    users = ["--config.data.users=people.csv", "--config.data.label=club", "--config.data.features=age"]
+    sweep = [
+        "sweep",
+        "--config=profiling_custom",
+        *users,
+        "--config.data.sensitive=gender",
+        "--grid=method=majority",
+    ]
+    assert "predicts one class" in fairadj(*sweep, "--workdir=out").out
+    refused = fairadj(*sweep, "--choose=sp_gap")
+    assert (refused.status, "cannot be chosen" in refused.err) == (2, True)
