@@ -106,7 +106,7 @@ def find_nodes(table: Table, mentions: Mentions = (), node_id: str | None = None
 
 
 def _only_nodes(table: Table, mentions: Mentions) -> Table:
-    """Less the lines that nothing mentions and that are like no node: comments, totals, and a header."""
+    """Less the lines that nothing mentions and that are like no node, such as comments and totals."""
     if table.unit != "line" or len(table) < 3:
         return table
 
@@ -122,6 +122,15 @@ def _only_nodes(table: Table, mentions: Mentions) -> Table:
 
     marked = pc.match_substring_regex(table.cells[table.columns[0]], "^[#%]+( |$)").to_numpy()
     dropped = [row for row in np.flatnonzero(marked)[:_MOST_COMMENTS] if not is_mentioned(cells_of(row))]
+    title, *beside = cells_of(0)
+    if (
+        not table.has_header
+        and beside
+        and not any(beside)
+        and all(are_unique(0))
+        and not is_mentioned([title])
+    ):
+        dropped.insert(0, 0)
     label, *figures = cells_of(last := len(table) - 1)
     # The table that mentions the nodes may end in totals too.
     if is_total(label) and all(map(is_number, filter(None, figures))) and not is_mentioned([label], -1):
@@ -131,7 +140,7 @@ def _only_nodes(table: Table, mentions: Mentions) -> Table:
         ):
             dropped.append(last)
     if dropped and marked.sum() <= min(_MOST_COMMENTS, len(table) / 2):
-        notice(f"{table.where(dropped[0])}: skipped {len(dropped):,} line(s) of comments or totals.")
+        notice(f"{table.where(dropped[0])}: skipped {len(dropped):,} line(s) of titles, comments or totals.")
         table = table.take(np.delete(np.arange(len(table)), dropped))
     top = cells_of(0)
     if (

@@ -97,6 +97,10 @@ def test_a_line_that_no_edge_names_and_no_node_resembles_is_skipped(tmp_path, ca
     assert "line 9: skipped 1 line" in caplog.text
 
 
+def test_a_spreadsheets_title_above_nodes_without_a_header_is_no_node(tmp_path):
+    assert_is_the_graph(read(tmp_path, rows("{u},{v}"), NODES.replace("id,gender", "Our club,"), "1"))
+
+
 def test_an_isolated_node_called_total_stays(tmp_path):
     assert read(tmp_path, rows("{u},{v}"), NODES + "Total,F\n").num_nodes == 8
 

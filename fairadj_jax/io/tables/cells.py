@@ -59,7 +59,7 @@ def time_readings(texts: np.ndarray) -> np.ndarray:
     # An example in May does not show whether months are cut short.
     layouts = {re.sub("%[bB]", month, guess) for guess in guesses if "%d" in guess for month in ("%b", "%B")}
     times = [pd.to_datetime(texts, format=one, errors="coerce", utc=True) for one in ("ISO8601", *layouts)]
-    seconds = np.array([(time - pd.Timestamp(0, tz="UTC")).total_seconds() for time in times])
+    seconds = np.array([(time - pd.Timestamp(0, unit="s", tz="UTC")).total_seconds() for time in times])
     gaps = np.isnan(seconds).sum(axis=1)
     return seconds[gaps == gaps.min()]
 

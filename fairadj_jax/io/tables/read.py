@@ -118,6 +118,8 @@ def _data_rows(table: Table, exact: bool) -> Table:
     comments[alone] = pc.match_substring_regex(table.cells[first].filter(alone), "^[#%]+( |$)").to_numpy()
     named = {column: column for column in table.columns if table.has_header and not is_unnamed(column)}
     skipped = comments | holding(named, np.full(len(table), len(named) > 1))
+    if table.has_header and len(table):  # A line of dashes under the header belongs to it.
+        skipped[0] |= set("".join(table.cell(column, 0) for column in table.cells)) == {"-"} and bool(others)
     if skipped.any():
         notice(f"{table.where(skipped.argmax())}: skipped {skipped.sum():,} comment(s) or header(s).")
     table = table.take(~(skipped | holding({first: ""}, alone)))

@@ -48,7 +48,7 @@ def text_table(
     columns, lines = _split(*_regular(data, separator), first_line, width, name)
     if lines[-1] <= num_lines:  # The empty line at the end was swallowed.
         raise InputError(f"{name}, line {lines[-1]}: a quote is never closed. Is the file truncated?")
-    columns, lines = [pc.utf8_trim_whitespace(column[:-1]) for column in columns], lines[:-1]
+    columns, lines = [column[:-1] for column in columns], lines[:-1]
     cells = dict(zip(column_names([*names, *[""] * width] if names else range(width)), columns, strict=False))
     return Table(name, cells, lines, bool(names), decimal=_decimal_mark(rows, separator), declared=kind)
 
@@ -162,7 +162,7 @@ def _stands_out(row: list[str], below: list[list[str]], position: int) -> bool:
 def _split(
     data: bytes, separator: str, first_line: int, width: int, name: str
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
-    """The columns, and the line of each row."""
+    """The trimmed columns, and the line of each row."""
     odd: Rows = {}
     faults: list[str] = []
 
@@ -195,4 +195,5 @@ def _split(
     if has_quotes:
         breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         lines[1:] += np.cumsum(breaks)[:-1]
-    return table.columns, lines
+    is_tight = data.isascii() and not any(mark in data for mark in b' \t\v\f"' if chr(mark) != separator)
+    return table.columns if is_tight else list(map(pc.utf8_trim_whitespace, table.columns)), lines
