@@ -17,7 +17,25 @@ from fairadj_jax.io.tables.cells import is_number, is_total, name_key
 from fairadj_jax.io.tables.table import as_text, is_unnamed, listing
 
 USER_NAMES = ("user_id", "user", "uid", "customer_id", "customer", "visitor_id", "member_id")
-ITEM_NAMES = ("item_id", "item", "iid", "product_id", "product", "movie_id", "adgroup_id", "sku", "asin")
+ITEM_NAMES = (
+    "item_id",
+    "item",
+    "iid",
+    "product_id",
+    "product",
+    "movie_id",
+    "adgroup_id",
+    "sku",
+    "asin",
+    "movie",
+    "film_id",
+    "film",
+    "book_id",
+    "track_id",
+    "song_id",
+    "article_id",
+    "video_id",
+)
 _SOURCES = ("source", "src", "from", "source_id", "from_id", "from_node_id", "sender", "follower", "node_1")
 _TARGETS = ("target", "dst", "to", "target_id", "to_id", "to_node_id", "receiver", "followee", "node_2")
 # PyKEEN's and RecBole's triples, and Neo4j's relationships.
@@ -35,9 +53,8 @@ _USUAL_ENDS = (
 )
 _TWIN_MARKS = (("1", "2"), ("0", "1"), ("a", "b"), ("from", "to"), ("source", "target"), ("src", "dst"))
 _USER = re.compile(r"(user|customer|u)(id|idx)?")
-_ITEM = re.compile(
-    r"(item|movie|product|book|song|track|artist|business|ad|adgroup)(id|idx)?|iid|asin|sku|isbn"
-)
+_GOODS = "item|movie|film|title|video|game|product|book|article|song|track|artist|business|ad|adgroup"
+_ITEM = re.compile(rf"({_GOODS})(id|idx)?|iid|asin|sku|isbn")
 _NO_END = re.compile(
     r"weight|w|rating|score|label|rank|count|value|t|time(stamp)?|date|type|rel(ation)?(id)?"
 )

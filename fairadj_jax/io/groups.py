@@ -179,7 +179,11 @@ def _refuse_continuous(table: Table, column: str, known: np.ndarray) -> None:
 
 def _binned(table: Table, column: str, known: np.ndarray, cuts: list[str]) -> tuple[np.ndarray, list[str]]:
     values = np.full(len(table), np.nan)
-    values[known] = table.take(known).numbers(column, allow_missing=True)
+    values[known] = table.take(known).try_numbers(column)
+    if (stray := known & ~np.isfinite(values) & ~table.missing(column)).any():
+        codes = ",".join(code[:60] for code in list(dict.fromkeys(table.text(column)[stray]))[:5])
+        remedy = f"If it means unknown, pass {option('unknown_groups')}={codes}"
+        table.refuse(column, stray, f"is not a finite number. {remedy}")
     if cuts == ["each"]:
         edges = np.unique(values[~np.isnan(values)])
         names = [f"{value:.15g}" for value in edges]

@@ -26,6 +26,8 @@ CASES = {
     "one group": (EDGES, NODES.replace(",M,", ",F,"), [], ["only one value, 'F'"]),
     "continuous": ("0 1\n1 2\n", CONTINUOUS, [], ["looks continuous", "data.bins="]),
     "bad bins": (EDGES, NODES, ["sensitive=age", "bins=old"], ["data.bins takes numbers"]),
+    "a word among bins": (EDGES, NODES.replace("27", "unk"), ["sensitive=age", "bins=40"], ["groups=unk"]),
+    "users and films": ("user,film\n1,2\n2,3\n", NUMBERED, [], ["users and items", "user_item"]),
     "users and items": ("user_id,item_id\n1,2\n2,3\n", NUMBERED, [], ["users and items", "profiling"]),
     "ratings": ("1::2::5::978300760\n2::3::3::978302109\n", NUMBERED, [], ["users and items"]),
     "matrix": (MATRIX, NUMBERED, [], ["adjacency matrix"]),
