@@ -169,7 +169,9 @@ def read_studies(paths: Sequence[Path]) -> tuple[list[Study], list[str]]:
             notice(remarks[-1])
         if finished:
             entry, graph = _entry(point, finished), point.run.graph()
-            studies.setdefault(_data_identity(entry, graph), Study("", graph, [])).entries.append(entry)
+            entries = studies.setdefault(_data_identity(entry, graph), Study("", graph, [])).entries
+            if len(entry.swept) == len(point.values) or not any(_same_run(entry, other) for other in entries):
+                entries.append(entry)
     if not studies:
         raise InputError(f"{', '.join(map(str, paths))}: nothing to report, as no split has finished.")
     _name_studies(list(studies.values()))
@@ -216,8 +218,15 @@ def _entry(point: Point, finished: list[int]) -> Entry:
     method = settings.get("own_method") or settings["method"]
     # A sweep's points differ in its keys, and a run on its own may differ in any.
     notable = [key for key in read if key.startswith(_STATED)]
-    chosen = (*point.values, "evaluate_on", "protocol", *notable) if point.values else ("preset", *read)
-    return Entry(method, settings, chosen, metrics, point.run, swept=tuple(point.values))
+    swept = tuple(key for key in point.values if key in read or not key.startswith("own."))
+    chosen = (*swept, "evaluate_on", "protocol", *notable) if point.values else ("preset", *read)
+    return Entry(method, settings, chosen, metrics, point.run, swept=swept)
+
+
+def _same_run(entry: Entry, other: Entry) -> bool:
+    """A sweep over an outside method's arguments repeats the methods that do not take them."""
+    keys = [key for key in entry.settings | other.settings if not key.startswith("own.")]
+    return all(entry.settings.get(key) == other.settings.get(key) for key in keys)
 
 
 def _link_protocol(entry: Entry) -> str | None:

@@ -38,10 +38,7 @@ def latex_table(
     """`header` holds metric keys or words, and `bold` the (row, column) of cells."""
     alignment = "l" * text_columns + "r" * (len(header) - text_columns)
     cells = [
-        [
-            rf"{{\bfseries\boldmath {latex_text(cell)}}}" if (i, j) in bold else latex_text(cell)
-            for j, cell in enumerate(row)
-        ]
+        [_cell(text, j >= text_columns, (i, j) in bold) for j, text in enumerate(row)]
         for i, row in enumerate(rows)
     ]
     head, *body = (" & ".join(row) + r" \\" for row in (map(heading, header), *cells))
@@ -51,6 +48,7 @@ def latex_table(
         r"\centering",
         rf"\caption{{{latex_text(caption + ' The best mean of each column is in bold.' * bool(bold))}}}",
         rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', label)}}}",
+        r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
@@ -73,6 +71,16 @@ def heading(key: str) -> str:
 def latex_text(text: str) -> str:
     """A letter that pdfLaTeX's fonts lack shows as its code point."""
     return "".join(map(_letter, unicodedata.normalize("NFC", text)))
+
+
+def _cell(text: str, is_number: bool, is_bold: bool) -> str:
+    """What a number has in brackets goes on a second line, which keeps the table narrow."""
+    first, bracket, second = latex_text(text).partition(" (")
+    if is_bold:
+        first = rf"{{\bfseries\boldmath {first}}}"
+    if is_number and bracket:
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{first}\\{{\footnotesize({second}}}\end{{tabular}}"
+    return first + bracket + second
 
 
 def _letter(letter: str) -> str:

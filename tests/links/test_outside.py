@@ -156,3 +156,12 @@ def test_an_example_is_short_learns_and_narrows_the_gap(name):
     assert fair.metrics["auc"] > 0.7
     assert fair.metrics["dp_gap"] < 0.8 * plain.metrics["dp_gap"]
     assert len(fair.edge_table()) > graph.num_edges
+
+
+def test_a_built_in_method_in_the_same_sweep_is_shown_once(fairadj, train):
+    grids = ("--grid=method=my_methods:paths,adamic_adar", "--grid=own.power=0,1", "--config.lists.k=0")
+    shown = fairadj("sweep", *OWN, *grids).out
+    labels = dict.fromkeys(
+        line.split("  ")[0] for line in shown.splitlines() if line.startswith(("my_", "ada"))
+    )
+    assert list(labels) == ["my_methods:paths, own.power=0", "my_methods:paths, own.power=1", "adamic_adar"]

@@ -5,6 +5,7 @@ import pytest
 
 from fairadj_jax.data.synthetic import demo_graph
 from fairadj_jax.report.entries import Entry, Study
+from fairadj_jax.report.markup import TextTable
 from fairadj_jax.report.tables import metrics_table
 
 NAMES = ["plain", r"[a]_$\frac{|&%#~^<>", 'Köln Łódź ąþ 北京 "🙂"\n\x00*']
@@ -40,6 +41,9 @@ def test_it_has_readable_headers_a_label_and_the_best_in_bold(table):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_it_compiles(table, tmp_path):
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    table += TextTable(
+        "differences", "", ["method", "auc"], [["a (2)", "−1.00 (−2.00, −0.50)†"]], best={(0, 1)}
+    ).latex()
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{table}\\end{{document}}\n")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, input=b"", capture_output=True
