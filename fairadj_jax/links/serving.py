@@ -15,7 +15,7 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.additions import read_additions
 from fairadj_jax.io.sides import GraphIndex
-from fairadj_jax.links.drift import notice_doubtful_hit_gap, notice_exceeded_limits
+from fairadj_jax.links.drift import measurable_limits, notice_doubtful_limits, notice_exceeded_limits
 from fairadj_jax.links.listing import Lister, ListRule
 from fairadj_jax.links.scorer import Inductive, Scorer
 from fairadj_jax.lists.candidates import LONGEST_LIST, Candidates
@@ -110,7 +110,7 @@ class Server:
         sources = self.graph.sources if request.sources is None else request.sources
         sources = sources[np.sort(np.unique(sources, return_index=True)[1])]
         is_as_fitted = request.candidates is None and request.min_share is None and lister.k == self.rule.k
-        notice_doubtful_hit_gap(self.rule, is_as_fitted, self.seen.num_edges / self.num_fitted_edges)
+        notice_doubtful_limits(self.rule, is_as_fitted, self.seen.num_edges / self.num_fitted_edges)
         return _served(lister, sources, report)
 
     def _lister(self, request: Request) -> Lister:
@@ -120,13 +120,13 @@ class Server:
                 f"{option('k')} is the length of each list, and must be at least 1 and at most "
                 f"{LONGEST_LIST:,}, not {k}."
             )
-        if (key := (k, request.offer_held_out)) not in self._listers:
+        if (lister := self._listers.get((k, request.offer_held_out))) is None:
             rule = self.test_rule if request.offer_held_out else self.rule
             forbidden = self._forbidden_seen if request.offer_held_out else self._forbidden_known
+            lister = Lister(self.scorer, self.seen, rule, k, forbidden=forbidden)
             # Only the last is kept, since each holds arrays as long as the graph.
             self._listers.clear()
-            self._listers[key] = Lister(self.scorer, self.seen, rule, k, forbidden=forbidden)
-        lister = self._listers[key]
+            self._listers[k, request.offer_held_out] = lister
         if request.blocked is not None:
             unlinked = self.graph.keep_edges(np.zeros(self.graph.num_edges, bool))
             forbidden = lister.forbidden + forbidden_matrix(unlinked, request.blocked)
@@ -165,7 +165,7 @@ def _served(lister: Lister, sources: np.ndarray, report: Callable[[float], None]
             notice(f"These {len(sources):,} lists will take about {left / 60:,.0f} more minute(s).")
         short -= int(np.sum(ranking.ranks == lister.k))
         unmet, lowered = unmet + ranking.unmet, lowered + ranking.lowered
-        if lister.rule.limits:
+        if measurable_limits(lister.rule):
             limited.append(entries.pairs.astype(np.int32))
         report(done / len(blocks))
         yield entries

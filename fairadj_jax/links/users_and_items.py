@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
-from fairadj_jax.metrics.ranking import ratio
 
 
 def describe_sides(graph: Graph) -> dict[str, Any]:
@@ -32,7 +31,7 @@ def describe_sides(graph: Graph) -> dict[str, Any]:
         "unknown_group_items": int(np.sum(items.groups == UNKNOWN_GROUP)),
         "group_sizes": _group_sizes(users.groups, users.group_names),
         "item_group_sizes": _group_sizes(items.groups, items.group_names),
-        "share_of_links": {name: float(ratio(count, graph.num_edges)) for name, count in links.items()},
+        "share_of_links": {name: count / graph.num_edges for name, count in links.items()},
         "columns": dict(graph.column_readings),
     }
 

@@ -114,6 +114,16 @@ def test_a_notice_says_when_a_limit_no_longer_holds(graph):
     assert "hit_gap=0.9 was fitted for the top 10" in notices_of(model, k=3)
 
 
+@pytest.mark.slow
+def test_the_ranker_places_newcomers_by_their_profile_alone(tmp_path):
+    joined = PEOPLE[100:]
+    known = FRIENDSHIPS[~FRIENDSHIPS.isin(set(joined["id"])).any(axis=1)]
+    fj.fit(fj.read_graph(known, PEOPLE[:100], "gender"), "ranker", ALL_EDGES).save(tmp_path)
+    top = fj.load_model(tmp_path).recommend(5, joined["id"], new_nodes=joined)
+    clubs = top[["source", "target"]].map(PEOPLE.set_index("id")["club"].get)
+    assert (clubs["source"] == clubs["target"]).mean() > 0.9
+
+
 def test_mistakes(graph, model, tmp_path):
     blind = fj.fit(graph, "resource_allocation", {"lists.use_groups": False})
     for call, message in (
