@@ -125,7 +125,7 @@ class ProfilingTask:
             "interactions": sum(matrix.nnz for matrix in behaviour.relations.values()),
             "relations": {name: matrix.nnz for name, matrix in behaviour.relations.items()},
             "class_sizes": sizes(users.labels, users.class_names),
-            "numeric_fields": list(behaviour.numbers),
+            "numeric_fields": len(behaviour.numbers),
             "proxies": list(users.proxies),
         }
 
