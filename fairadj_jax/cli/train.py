@@ -20,6 +20,7 @@ from fairadj_jax.cli.terminal import print_table, progress_bar
 from fairadj_jax.config import flatten, override
 from fairadj_jax.io import files
 from fairadj_jax.metrics.table import in_percent
+from fairadj_jax.report.caveats import Caveats
 from fairadj_jax.report.run_summary import Splits, remarks, summary_blocks
 from fairadj_jax.runs import experiment
 from fairadj_jax.runs.folder import RunFolder, summarise
@@ -51,14 +52,16 @@ def run(flags: FlagValues, arguments: list[str]) -> int:
         for method, folder in folders.items()
     }
     facts = [folders[config.method].split_facts(index) for index in range(config.num_splits)]
+    caveats = {method: Caveats.of(folder, range(config.num_splits)) for method, folder in folders.items()}
     if flags.json:
         own = splits[config.method]
         print(files.to_json({"workdir": str(path), "splits": own, **summarise(own), "facts": facts}), end="")
     else:
-        _print_summary(config, splits, facts)
+        _print_summary(config, splits, facts, list(caveats.values()))
     if config.data.get("test_fraction") == 0:
         print("No edge was held out, so only the figures that need none are measured.", file=sys.stderr)
-    for line in (*remarks(facts), f"Run folder: {path}"):
+    warnings = [line for method, caveat in caveats.items() for line in caveat.warnings(method)]
+    for line in (*remarks(facts), *warnings, f"Run folder: {path}"):
         print(line, file=sys.stderr)
     return 0
 
@@ -82,11 +85,13 @@ def _train(config: ConfigDict, task: experiment.Task, path: Path) -> RunFolder:
         return experiment.run(config, task, path, progress)
 
 
-def _print_summary(config: ConfigDict, splits: Mapping[str, Splits], facts: Splits) -> None:
+def _print_summary(
+    config: ConfigDict, splits: Mapping[str, Splits], facts: Splits, caveats: list[Caveats]
+) -> None:
     name = "demo (a generated graph)" if config.data.name == "demo" else config.data.name or config.preset
     count = "1 split" if config.num_splits == 1 else f"mean ± deviation over {config.num_splits} splits"
     print(f"{name}: {config.evaluate_on} results, {count}{', ×100' * in_percent(splits[config.method][0])}")
-    for block in summary_blocks(splits, facts):
+    for block in summary_blocks(splits, facts, caveats):
         print()
         print_table(block.header, block.rows)
         for sentence in block.sentences:

@@ -17,6 +17,7 @@ class Setting:
 
     A `tuple` setting holds names, written on the command line with commas between them.
     `shapes_results` is false for a key that may change between two commands on one run folder.
+    `formerly` is what runs did before the key existed, where that is not its default. They resume with it.
     """
 
     kind: type
@@ -28,6 +29,7 @@ class Setting:
     at_most: float | None = None
     below: float | None = None
     shapes_results: bool = True
+    formerly: Any = None
 
     def parse(self, key: str, value: Any) -> Any:
         """`value`, typed or as text, as this setting's type; an InputError if it cannot be."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairadj_jax.metrics.table import in_percent, keys_of
+from fairadj_jax.report.caveats import Caveats
 from fairadj_jax.report.numbers import mean_cell, number
 from fairadj_jax.runs.folder import summarise
 
@@ -30,7 +31,9 @@ class Block(NamedTuple):
     sentences: Sequence[str] = ()
 
 
-def summary_blocks(metrics: Mapping[str, Splits], facts: Splits) -> list[Block]:
+def summary_blocks(
+    metrics: Mapping[str, Splits], facts: Splits, caveats: Sequence[Caveats] = ()
+) -> list[Block]:
     """`metrics` holds each method's splits, the run's own first; `facts` are those of its splits."""
     own = next(iter(metrics))
     keys = list(summarise(metrics[own])["mean"])
@@ -39,6 +42,9 @@ def summary_blocks(metrics: Mapping[str, Splits], facts: Splits) -> list[Block]:
     # The gaps at a threshold and the ranks by kind of link are left to `report`.
     left_out = [*keys_of("lists", "threshold"), *(key for key in keys if key.endswith(("_intra", "_inter")))]
     others = _means("metric", metrics, [key for key in keys if key not in left_out])
+    for row in others.rows:
+        for column, caveat in enumerate(caveats, start=1):
+            row[column] = caveat.beside(row[0], row[column])
     if not lists:
         return [others]
     columns = {own: metrics[own]}

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from fairadj_jax.config import resolve
+from fairadj_jax.config import override, resolve
+from fairadj_jax.errors import notice
 from fairadj_jax.runs import tensorboard
 from fairadj_jax.runs.folder import RunFolder, run_name
 from fairadj_jax.runs.tasks import Task, task_of
@@ -56,6 +57,11 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
         progress(index, 1.0)
 
     claim = folder.claim(config, task, devices.describe()) if leads else contextlib.nullcontext()
+    if former := folder.former_settings():
+        settings = ", ".join(f"{key}={value}" for key, value in former.items())
+        notice(f"An earlier release began {path}, so it goes on as that did, with {settings}.")
+        config = resolve(override(config, former))
+        task = load_task(config)
     with claim, compilations.replacing_damaged_entries():
         finished = np.array([folder.is_finished(index) for index in range(config.num_splits)])
         finished = devices.from_first_process(finished)

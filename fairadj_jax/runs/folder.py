@@ -16,7 +16,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from fairadj_jax import __version__
-from fairadj_jax.config import result_settings
+from fairadj_jax.config import flatten, result_settings
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import DivergenceError, InputError, notice, option
 from fairadj_jax.io import files
@@ -102,6 +102,14 @@ class RunFolder:
         """The user's files that the run was read from. Format 1 has them only as they were typed."""
         return self.record().get("source_files") or input_files(self.settings())
 
+    def former_settings(self) -> dict[str, Any]:
+        """The keys whose default has changed since this run began, at the values that it began with."""
+        if not self.exists():
+            return {}
+        stored = flatten(self.settings())
+        known = task_of(stored).schema.settings
+        return {key: known[key].formerly for key in known.keys() - stored if known[key].formerly is not None}
+
     def split_path(self, index: int) -> Path:
         return self.path / f"split_{index:03d}"
 
@@ -160,7 +168,9 @@ class RunFolder:
     def _write_record(self, config: ConfigDict, task: Task, device: str) -> None:
         record = {
             "format_version": FORMAT_VERSION,
-            "settings": config.to_dict(),
+            "settings": self.settings() | {"num_splits": config.num_splits}
+            if self.former_settings()
+            else config.to_dict(),
             "input_hashes": dict(task.input_hashes),
             "source_files": [str(files.expanded(path).absolute()) for path in input_files(config)],
             "versions": _versions(),

@@ -32,7 +32,7 @@ class Checkpoints:
         leaves, structure = jax.tree.flatten(like)
         try:
             with orbax.StandardCheckpointer() as checkpointer:
-                restored = checkpointer.restore(self._folder / str(position), leaves)
+                restored = checkpointer.restore(self._folder / str(position), _storable(leaves))
         except Exception:  # Each of Orbax's layers reports a cut file in its own way.
             notice(f"The checkpoint in {self._folder} is damaged, so that training starts again.")
             if devices.is_leader():
@@ -47,7 +47,7 @@ class Checkpoints:
 
         try:
             with orbax.StandardCheckpointer() as checkpointer:
-                checkpointer.save(self._folder / str(position), jax.tree.leaves(tree), force=True)
+                checkpointer.save(self._folder / str(position), _storable(jax.tree.leaves(tree)), force=True)
         except ValueError as error:  # How its storage layer reports a full disk.
             reason = str(error).partition("[")[0].strip()
             raise OSError(f"Could not write a checkpoint in {self._folder}: {reason}") from error
@@ -65,3 +65,10 @@ class Checkpoints:
     def _positions(self) -> list[int]:
         entries = self._folder.glob("*") if self._folder else ()
         return [int(entry.name) for entry in entries if entry.name.isdigit()]
+
+
+def _storable(leaves: list[Any]) -> list[Any]:
+    """Among several processes, Orbax takes an array that each holds whole only as a NumPy array."""
+    if jax.process_count() == 1:
+        return leaves
+    return [np.asarray(x) if isinstance(x, jax.Array) and x.is_fully_addressable else x for x in leaves]
