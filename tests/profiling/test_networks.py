@@ -1,12 +1,16 @@
 """The networks on tables of numbers, on accelerators, and in several processes."""
 
+import os
 import re
+import socket
+import subprocess
+import sys
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
-from shop_files import shop_tables, write_shop
+from shop_files import as_flags, shop_tables, write_shop
 
 from fairadj_jax import alternate
 from fairadj_jax.config import load_config, resolve
@@ -78,3 +82,35 @@ def test_steps_and_predictions_lower_for_cuda_and_tpu_at_full_precision(tmp_path
         )
     assert len(lowered) == 3
     assert all(products and all("HIGHEST" in product for product in products) for products in lowered)
+
+
+@pytest.mark.slow
+def test_two_processes_checkpoint_resume_and_agree_with_one(tmp_path, fairadj):
+    settings = write_shop(tmp_path, shop_tables(60)) | TINY | {"method": "gcn", "utility.steps": 3}
+    words = ["train", "--config=profiling_custom", *as_flags(settings), "--config.checkpoint_seconds=0"]
+    # The split's end is cut off once, so that the second attempt starts from the last checkpoint.
+    script = """if True:
+        import sys
+        from fairadj_jax import cli
+        from fairadj_jax.runs.folder import RunFolder
+        write_split, RunFolder.write_split = RunFolder.write_split, lambda *_: None
+        cli.main(sys.argv[1:])
+        RunFolder.write_split = write_split
+        sys.modules["fairadj_jax.alternate"].utility_phase = None
+        sys.exit(cli.main(sys.argv[1:]))
+    """
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        devices = {"devices.coordinator": f"127.0.0.1:{free.getsockname()[1]}", "devices.num_processes": 2}
+    command = [sys.executable, "-c", script, *words, *as_flags(devices), "--workdir=two"]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+    processes = [
+        subprocess.Popen([*command, f"--config.devices.process_id={i}"], env=environment) for i in (0, 1)
+    ]
+    try:
+        assert [process.wait(timeout=300) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    assert fairadj(*words[:-1], "--workdir=one").status == 0
+    one, two = (np.load(f"{name}/split_000/model.npz")["logits"] for name in ("one", "two"))
+    np.testing.assert_allclose(two, one, atol=1e-6)
