@@ -11,20 +11,24 @@ from fairadj_jax.links.ranker.guessing import fit_guesser
 from fairadj_jax.links.ranker.scorer import Ranker, without_groups
 from fairadj_jax.training.trial import Trial
 
-_DEPTH, _DEPTH_IF_HUGE, _HUGE_FROM = 100, 40, 50_000
+_DEPTH, _DEPTH_IF_HUGE, _HUGE_FROM = 200, 40, 50_000
+_MOST_DEPTH_IN_TRAINING = 100
 
 SETTINGS = {
     "ranker.candidates": Setting(
         int,
         None,
-        "How many targets of a source are scored. Unset: 100, or 40 from 50,000 sources.",
+        "How many targets of a source are scored. Unset: 200, or 40 from 50,000 sources.",
         at_least=1,
     ),
     "ranker.folds": Setting(
-        int, None, "How often links are hidden to learn from. Unset: 1 to 8, by the graph's size.", at_least=1
+        int,
+        None,
+        "How often links are hidden to learn from. Unset: 1 to 10, by the graph's size.",
+        at_least=1,
     ),
     "ranker.steps": Setting(
-        int, None, "Each network's training steps. Unset: 200 to 1,200, by the links hidden.", at_least=1
+        int, None, "Each network's training steps. Unset: 200 to 2,000, by the links hidden.", at_least=1
     ),
     "ranker.networks": Setting(int, 2, "How many networks are trained and averaged.", at_least=1),
 }
@@ -42,7 +46,7 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Ranker:
         seen,
         recipe,
         profiles,
-        depth=depth,
+        depth=min(depth, _MOST_DEPTH_IN_TRAINING),
         num_folds=folds,
         seed=trial.seed,
         report=trial.stage("folds", 0, 0.7).report,

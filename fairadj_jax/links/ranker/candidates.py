@@ -54,8 +54,10 @@ class Picker:
         allowed[at[columns >= 0], columns[columns >= 0]] = False
         promise = allowed * (1e-4 * features.appeal[features.catalogue])
         for lead in leads:
-            lead = np.maximum(lead, 0) * allowed
-            promise += lead * reciprocal(lead.max(axis=1, keepdims=True))
+            lead = np.maximum(lead, 0, order="C")
+            lead *= allowed
+            lead *= reciprocal(lead.max(axis=1, keepdims=True))
+            promise += lead
         chosen = _largest(promise, times * self._depth)
         for pool in self._popular if len(self._popular) > 1 else ():
             members = np.flatnonzero(self._pools == pool)

@@ -62,7 +62,7 @@ class Evidence:
 
     def columns(self, pairs: Pairs) -> Columns:
         """[P] features by name, each on a scale that suits a network."""
-        raise NotImplementedError
+        return {}
 
 
 def twins(name: str, forward: np.ndarray, backward: np.ndarray) -> Columns:

@@ -18,7 +18,7 @@ from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted
 
 _HIDDEN_SHARE = 0.1
 _NEWCOMER_SHARE = 0.02
-_AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 8, 40_000
+_AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 10, 40_000
 _NON_LINKS, _DISTANT_SHARE = 500_000, 0.15
 
 
@@ -144,7 +144,13 @@ def _describe(
         columns = features.describe(block, rows, at, targets)
         rates = np.where(entries(near, at, targets), near_rate, num_distant / len(anyone))
         labels = np.arange(len(at)) < links.nnz
-        return Examples(stacked(columns), labels, np.log(rates), fold.newcomers[block[at]], tuple(columns))
+        return Examples(
+            np.ascontiguousarray(stacked(columns)),
+            labels,
+            np.log(rates),
+            fold.newcomers[block[at]],
+            tuple(columns),
+        )
 
     blocks = features.blocks(sources)
     return in_parallel(of_block, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))

@@ -10,7 +10,7 @@ from scipy import sparse
 from fairadj_jax.data.adjacency import adjacency_matrix, symmetric_adjacency
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs
-from fairadj_jax.links.ranker.likeness import Cosines, Field, Topics, Traits
+from fairadj_jax.links.ranker.likeness import Cosines, Field, Topics, TraitLeads, Traits
 from fairadj_jax.links.ranker.matrices import Rows, normalised, runs_within, with_values
 from fairadj_jax.links.ranker.paths import WALKS_AT_ONCE, DirectedPaths, Paths, Walker, WeightedPaths
 from fairadj_jax.links.ranker.profiles import Profiles, choose_fields, find_measurements
@@ -20,7 +20,7 @@ from fairadj_jax.links.ranker.regression import Baskets, Regression, Spectrum
 SMALL_UP_TO = 5000
 _MOST_ITEMS_FOR_FEW_USERS = 20_000
 _THREE_STEP_WALKS_PER_NODE = 3000
-_RANK_IF_SMALL, _RANK_IF_LARGE = 96, 32
+_RANK_IF_SMALL, _RANK_IF_LARGE = 64, 32
 _MOST_SOURCES_AT_ONCE = 1024
 # A link's recency falls by a factor of e for each such share of the links that came after it.
 _MEMORIES = {"recent": 0.2, "latest": 0.03}
@@ -59,8 +59,12 @@ class Recipe:
         )
 
     def profiles(self, graph: Graph) -> Profiles | None:
-        rank = _RANK_IF_SMALL if self.small else _RANK_IF_LARGE
-        return Profiles(graph, self.measurements, self.fields, rank) if len(self.fields) else None
+        return Profiles(graph, self.measurements, self.fields, self.rank) if len(self.fields) else None
+
+    @property
+    def rank(self) -> int:
+        """The width of the vectors that stand for profiles, and for places in the graph."""
+        return _RANK_IF_SMALL if self.small else _RANK_IF_LARGE
 
 
 class PairFeatures:
@@ -91,8 +95,7 @@ class PairFeatures:
             self.catalogue = np.arange(graph.num_nodes)
             self._costs = _costs(walker, recipe)
             self._evidence = list(_of_links(graph, recipe, walker))
-        if not recipe.small:
-            self._evidence.append(Spectrum(smoothing, _RANK_IF_LARGE))
+        self._evidence.append(Spectrum(smoothing, recipe.rank))
         if profiles is not None:
             self._evidence += _of_profiles(graph, recipe, profiles, links, smoothing)
         self.columns = np.full(graph.num_nodes, -1)
@@ -133,6 +136,7 @@ def _of_links(graph: Graph, recipe: Recipe, walker: Walker) -> Iterator[Evidence
     if recipe.small:
         loops = sparse.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
         yield Regression("ease", walker.links + loops, symmetric=True)
+        yield Regression("open ease", walker.links, symmetric=True, ridge=1)
     if graph.directed:
         arcs = adjacency_matrix(dataclasses.replace(graph, edge_weights=None)).astype(np.float32)
         yield DirectedPaths(walker, arcs)
@@ -152,7 +156,11 @@ def _of_profiles(
 ) -> Iterator[Evidence]:
     yield Topics(profiles, links, smoothing)
     if graph.kind != "user_item":
-        yield Cosines(profiles, links, smoothing) if recipe.small else Traits(profiles, links)
+        yield Traits(profiles, links)
+        yield Cosines(profiles, links, smoothing) if recipe.small else TraitLeads(profiles, links)
+    if recipe.small:
+        likeness = 0.02 + np.maximum(profiles.cosines[tuple(graph.edges.T)], 0)
+        yield WeightedPaths("alike", Walker(links, dense=True), _matrix(graph, likeness))
     arcs = graph.arcs(graph.edges)
     for number, levels in enumerate(profiles.levels):
         yield Field(f"field {number}", levels, links, arcs)

@@ -13,6 +13,7 @@ from fairadj_jax.links.ranker.matrices import (
     row_dots,
     scaled,
     strongest,
+    times_dense,
     unit_rows,
 )
 from fairadj_jax.links.ranker.profiles import Profiles, affinities
@@ -47,33 +48,54 @@ class Topics(Evidence):
 
 
 class Traits(Evidence):
-    """On a large graph: the exact cosine, and leads to those who have or attract a node's traits."""
+    """The traits that two nodes share, weighted by their rarity, and by how often links share them."""
 
     def __init__(self, profiles: Profiles, links: sparse.csr_array) -> None:
-        self._vectors = profiles.vectors
+        self._traits = traits = profiles.traits
+        reach, shared = traits.T @ links.sum(axis=1), (links @ traits).multiply(traits).sum(axis=0)
+        by_chance = reach / max(links.nnz, 1)
+        # Two imagined links, which share the trait a little more often than chance, steady a rare trait.
+        telling = np.log1p((shared + 2) / (reach * by_chance + 7 * (by_chance + 0.02))) ** 2
+        self._weights = np.column_stack([reciprocal(traits.sum(axis=0)), telling]).astype(np.float32)
+        self._scale = np.sqrt(reciprocal(traits @ telling))
+        self._of_nodes = {"traits": np.log1p(traits.sum(axis=1))}
+
+    def columns(self, pairs: Pairs) -> Columns:
+        rare, telling = (self._traits[pairs.sources].multiply(self._traits[pairs.targets]) @ self._weights).T
+        return {
+            "rare traits": np.arcsinh(10 * rare),
+            "telling traits": np.arcsinh(
+                3 * telling * self._scale[pairs.sources] * self._scale[pairs.targets]
+            ),
+        } | pairs.at_ends(self._of_nodes)
+
+
+class TraitLeads(Evidence):
+    """On a large graph: leads to the nodes that have, or attract, a source's strongest features."""
+
+    def __init__(self, profiles: Profiles, links: sparse.csr_array) -> None:
         self._traits = strongest(profiles.vectors, _TRAITS_PER_NODE)
         self._holders = strongest((self._traits + links @ self._traits).T.tocsr(), _NODES_PER_TRAIT)
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
         return [self._traits[sources] @ self._holders]
 
-    def columns(self, pairs: Pairs) -> Columns:
-        return {"cosine": self._vectors[pairs.sources].multiply(self._vectors[pairs.targets]).sum(axis=1)}
-
 
 class Cosines(Evidence):
     """On a small graph: exact cosines of the profiles, each as it is or smoothed over the links."""
 
     def __init__(self, profiles: Profiles, links: sparse.csr_array, smoothing: sparse.csr_array) -> None:
-        self._smoothing, self._cosines = smoothing, profiles.cosines
-        self._once = smoothing @ profiles.cosines
-        self._twice = smoothing @ self._once
+        self._smoothing, self._cosines, self._highest = smoothing, profiles.cosines, profiles.highest_cosines
+        self._once = times_dense(smoothing, profiles.cosines)
+        self._twice = times_dense(smoothing, self._once)
         self._once_scale = reciprocal(np.sqrt(np.abs(smoothing.multiply(self._once).sum(axis=1))))
         two_steps = smoothing @ smoothing
         self._twice_scale = reciprocal(np.sqrt(np.abs(two_steps.multiply(self._twice).sum(axis=1))))
-        # A high power makes a sum over the neighbours count the one that is most alike.
-        self._nearest = links @ np.square(np.square(np.maximum(profiles.cosines, 0)))
-        self._of_nodes = {"crowding": profiles.crowding}
+        self._partial, self._partial_around = (
+            profiles.partial_cosines,
+            times_dense(links, profiles.partial_cosines),
+        )
+        self._of_nodes = {"best cosine": self._highest[:, 0], "good cosine": self._highest[:, 3]}
 
     def rows(self, sources: np.ndarray) -> dict[str, Rows]:
         once = self._once[sources] @ self._smoothing
@@ -89,11 +111,16 @@ class Cosines(Evidence):
 
     def columns(self, pairs: Pairs) -> Columns:
         ways = (pairs.sources, pairs.targets), (pairs.targets, pairs.sources)
+        cosines = self._cosines[ways[0]]
         return (
-            {"cosine": self._cosines[ways[0]]}
+            {"cosine": cosines, "partial cosine": np.arcsinh(30 * self._partial[ways[0]])}
             | {name: pairs.read(name) for name in ("cosine after 1", "cosine after 2")}
             | twins("cosine around", *(self._once[way] * self._once_scale[way[0]] for way in ways))
-            | twins("nearest neighbour", *(np.log1p(300 * self._nearest[way]) for way in ways))
+            | twins(
+                "cosine rank",
+                *(np.sum(cosines[:, None] > self._highest[way[0]] - 1e-5, axis=1) for way in ways),
+            )
+            | twins("partial cosine around", *(np.arcsinh(30 * self._partial_around[way]) for way in ways))
             | pairs.at_ends(self._of_nodes)
         )
 

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 _MOST_THREADS = 8
 _POWER_STEPS = 3
+_STRIP = 96
 
 
 def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
@@ -102,6 +103,12 @@ def runs_within(costs: np.ndarray, budget: float) -> list[np.ndarray]:
     """The positions of `costs` in runs that cost about `budget` each, or hold one dearer position."""
     numbers = (np.cumsum(costs, dtype=np.float64) - costs) // budget
     return np.split(np.arange(len(costs)), np.flatnonzero(np.diff(numbers)) + 1) if len(costs) else []
+
+
+def times_dense(matrix: sparse.csr_array, dense: np.ndarray) -> np.ndarray:
+    """`matrix @ dense`, in strips of columns that stay in the processor's cache."""
+    strips = [dense[:, start : start + _STRIP] for start in range(0, dense.shape[1], _STRIP)]
+    return np.hstack(in_parallel(matrix.__matmul__, strips))
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

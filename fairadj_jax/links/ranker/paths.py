@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from fairadj_jax.data.adjacency import entry_rows
 from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs
@@ -67,7 +68,14 @@ class Paths(Evidence):
         self._inverse_degrees = reciprocal(degrees)
         self._averaging = scaled(links, rows=self._inverse_degrees)
         self._close = normalised(with_values(links, normalised(links).data * (1 + triangles.data)))
+        if walker.dense:
+            closest = self._close.power(2)
+            self._closest = scaled(closest, rows=reciprocal(closest.sum(axis=1)))
+            self._closest_reversed = self._closest.T.tocsr()
+        self._components = csgraph.connected_components(links, connection="strong")[1]
         self._of_nodes = {
+            "component": np.log(np.bincount(self._components), dtype=np.float32)[self._components],
+            "return": (links @ self._inverse_degrees) * self._inverse_degrees,
             "degree": np.log1p(degrees),
             "clustering": triangles.sum(axis=1) * reciprocal(degrees * (degrees - 1)),
             "neighbours' degree": np.log1p((links @ degrees) * self._inverse_degrees),
@@ -84,6 +92,10 @@ class Paths(Evidence):
         if self._three_steps:
             rows["plain 3"] = step(rows["allocation"], self._averaging)
             rows["close 3"] = step(rows["close 2"], self._close)
+        if self._walker.dense:
+            rows["plain 4"] = step(rows["plain 3"], self._averaging)
+            rows["closest>"] = step(self._closest[sources], links)
+            rows["closest<"] = step(own, self._closest_reversed)
         return rows
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
@@ -96,6 +108,7 @@ class Paths(Evidence):
         union = degrees[pairs.sources] + degrees[pairs.targets] - common
         balance = scale * np.sqrt(first * second)
         columns = {
+            "connected": self._components[pairs.sources] == self._components[pairs.targets],
             "common": np.log1p(common),
             "jaccard": np.log1p(20 * common * reciprocal(union)),
             "overlap>": common * first,
@@ -107,11 +120,14 @@ class Paths(Evidence):
         if self._three_steps:
             columns["plain 3"] = np.log1p(30 * balance * pairs.read("plain 3"))
             columns["close 3"] = np.log1p(30 * scale * pairs.read("close 3"))
+        if self._walker.dense:
+            columns["plain 4"] = np.log1p(100 * balance * pairs.read("plain 4"))
+            columns |= {name: np.log1p(20 * pairs.read(name)) for name in ("closest>", "closest<")}
         return columns | pairs.at_ends(self._of_nodes)
 
 
 class WeightedPaths(Evidence):
-    """Paths of two steps over links of differing strength: their weights, or how recent they are."""
+    """Paths of two steps over links of differing strength: by weight, recency or their ends' likeness."""
 
     def __init__(self, name: str, walker: Walker, strengths: sparse.csr_array) -> None:
         self._name, self._walker = name, walker

@@ -3,10 +3,17 @@
 import functools
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from fairadj_jax.data.records import Graph
-from fairadj_jax.links.ranker.matrices import leading_directions, reciprocal, scaled, unit_rows, with_values
+from fairadj_jax.links.ranker.matrices import (
+    leading_directions,
+    reciprocal,
+    scaled,
+    times_dense,
+    unit_rows,
+    with_values,
+)
 
 NO_FIELD = -1
 _MOST_FIELDS, _MOST_LEVELS, _BINS = 8, 2000, 8
@@ -14,7 +21,7 @@ _MOST_FIELDS, _MOST_LEVELS, _BINS = 8, 2000, 8
 _COMMON = 0.2
 _LINKS_TO_CHOOSE_FIELDS = 100_000
 _PRIOR_LINKS = 3
-_CROWD = 10
+_RIDGE = 2
 
 
 class Profiles:
@@ -22,14 +29,17 @@ class Profiles:
 
     Attributes:
         vectors: [N, F] tf-idf rows of unit length, with the measurements ranked and centred.
+        traits: [N, F] 1 where a node has a feature that is no measurement.
         levels: for each field, the nodes' [N] levels from 1, and 0 for none.
     """
 
     def __init__(self, graph: Graph, measurements: np.ndarray, fields: np.ndarray, rank: int) -> None:
         assert graph.features is not None
-        self.features, self._rank = graph.features, rank
+        self._rank = rank
         columns = sparse.csc_array(graph.features)
         self.vectors = _vectors(graph, columns, measurements)
+        self.traits = sparse.csr_array(columns != 0).multiply(~measurements).astype(np.float32).tocsr()
+        self.traits.eliminate_zeros()
         self.levels = [_levels(columns[:, fields == field]) for field in range(fields.max(initial=-1) + 1)]
 
     @functools.cached_property
@@ -39,18 +49,25 @@ class Profiles:
 
     @functools.cached_property
     def cosines(self) -> np.ndarray:
-        """[N, N], so for a small graph only."""
-        vectors = (
-            self.vectors.toarray() if self.vectors.nnz > 0.05 * np.prod(self.vectors.shape) else self.vectors
-        )
-        products = vectors @ vectors.T
-        return products.toarray() if sparse.issparse(products) else products
+        """[N, N], so for a small graph only, as are the rest."""
+        if self.vectors.shape[1] > 4 * self.vectors.shape[0]:
+            return (self.vectors @ self.vectors.T).toarray()
+        return times_dense(self.vectors, self.vectors.T.toarray())
 
     @functools.cached_property
-    def crowding(self) -> np.ndarray:
-        """[N] the mean cosine with the profiles most like each, against which another is high or low."""
-        count = min(_CROWD, len(self.cosines))
-        return np.partition(self.cosines, -count, axis=1)[:, -count:].mean(axis=1)
+    def partial_cosines(self) -> np.ndarray:
+        """What is left of each cosine once the other nodes have explained what they can."""
+        inverse = linalg.inv(
+            self.cosines + _RIDGE * np.eye(len(self.cosines), dtype=np.float32), check_finite=False
+        )
+        scale = inverse.diagonal() ** -0.5
+        return np.ascontiguousarray(inverse * -scale[:, None] * scale)
+
+    @functools.cached_property
+    def highest_cosines(self) -> np.ndarray:
+        """[N, R] each node's cosines of rank 2, 4, 8 and so on. The first would be with itself."""
+        ranks = np.minimum(2 ** np.arange(1, 8), len(self.cosines))
+        return np.sort(self.cosines, axis=1)[:, -ranks]
 
 
 def find_measurements(graph: Graph) -> np.ndarray:

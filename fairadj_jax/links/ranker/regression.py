@@ -7,21 +7,20 @@ from scipy import sparse
 
 from fairadj_jax.links.ease import item_weights
 from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs, twins
-from fairadj_jax.links.ranker.matrices import Rows, leading_directions, row_dots, unit_rows
+from fairadj_jax.links.ranker.matrices import Rows, entries, leading_directions, row_dots, unit_rows
 
 
 class Regression(Evidence):
     """On a small graph: how well a source's other links predict a link to the target."""
 
-    def __init__(self, name: str, matrix: sparse.csr_array, *, symmetric: bool) -> None:
+    def __init__(self, name: str, matrix: sparse.csr_array, *, symmetric: bool, ridge: float = 3) -> None:
         self._name, self._matrix, self._symmetric = name, matrix, symmetric
-        penalty = penalty_for(matrix)
+        penalty = penalty_for(matrix, ridge)
         self._weights = item_weights(matrix, penalty)
         self._of_nodes = {f"{name} residual": self._weights.diagonal * penalty}
 
     def rows(self, sources: np.ndarray) -> dict[str, Rows]:
-        own = self._matrix[sources]
-        return {self._name: self._weights.scores(own), f"{self._name} known": own.toarray()}
+        return {self._name: self._weights.scores(self._matrix[sources])}
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
         return [rows[self._name]]
@@ -33,7 +32,7 @@ class Regression(Evidence):
         columns = twins(f"{self._name} weight", np.arcsinh(weight / second), np.arcsinh(weight / first))
         columns[f"{self._name}>"] = np.arcsinh(30 * forward)
         if self._symmetric:  # The matrix commutes with the inverse, so the two ways differ only in scale.
-            known = pairs.read(f"{self._name} known")
+            known = entries(self._matrix, pairs.sources, pairs.targets)
             columns[f"{self._name}<"] = np.arcsinh(30 * (known + (forward - known) * second / first))
         return columns | pairs.at_ends(self._of_nodes)
 
@@ -69,6 +68,6 @@ class Spectrum(Evidence):
         }
 
 
-def penalty_for(matrix: sparse.csr_array) -> float:
+def penalty_for(matrix: sparse.csr_array, ridge: float = 3) -> float:
     """A ridge penalty in proportion to a typical column's sum of squares."""
-    return 3 * float(np.square(matrix.data).sum()) / matrix.shape[1] + 2
+    return ridge * float(np.square(matrix.data).sum()) / matrix.shape[1] + 2
