@@ -91,10 +91,8 @@ class Cosines(Evidence):
         self._once_scale = reciprocal(np.sqrt(np.abs(smoothing.multiply(self._once).sum(axis=1))))
         two_steps = smoothing @ smoothing
         self._twice_scale = reciprocal(np.sqrt(np.abs(two_steps.multiply(self._twice).sum(axis=1))))
-        self._partial, self._partial_around = (
-            profiles.partial_cosines,
-            times_dense(links, profiles.partial_cosines),
-        )
+        self._partial = profiles.kernels["partial cosine"]
+        self._around = {name: times_dense(links, kernel) for name, kernel in profiles.kernels.items()}
         self._of_nodes = {"best cosine": self._highest[:, 0], "good cosine": self._highest[:, 3]}
 
     def rows(self, sources: np.ndarray) -> dict[str, Rows]:
@@ -112,17 +110,14 @@ class Cosines(Evidence):
     def columns(self, pairs: Pairs) -> Columns:
         ways = (pairs.sources, pairs.targets), (pairs.targets, pairs.sources)
         cosines = self._cosines[ways[0]]
-        return (
-            {"cosine": cosines, "partial cosine": np.arcsinh(30 * self._partial[ways[0]])}
-            | {name: pairs.read(name) for name in ("cosine after 1", "cosine after 2")}
-            | twins("cosine around", *(self._once[way] * self._once_scale[way[0]] for way in ways))
-            | twins(
-                "cosine rank",
-                *(np.sum(cosines[:, None] > self._highest[way[0]] - 1e-5, axis=1) for way in ways),
-            )
-            | twins("partial cosine around", *(np.arcsinh(30 * self._partial_around[way]) for way in ways))
-            | pairs.at_ends(self._of_nodes)
-        )
+        columns = {"cosine": cosines, "partial cosine": np.arcsinh(self._partial[ways[0]])}
+        columns |= {name: pairs.read(name) for name in ("cosine after 1", "cosine after 2")}
+        columns |= twins("cosine around", *(self._once[way] * self._once_scale[way[0]] for way in ways))
+        ranks = (np.sum(cosines[:, None] > self._highest[way[0]] - 1e-5, axis=1) for way in ways)
+        columns |= twins("cosine rank", *ranks)
+        for name, sums in self._around.items():
+            columns |= twins(f"{name} around", *(np.arcsinh(sums[way]) for way in ways))
+        return columns | pairs.at_ends(self._of_nodes)
 
 
 class Field(Evidence):

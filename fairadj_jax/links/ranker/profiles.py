@@ -50,18 +50,24 @@ class Profiles:
     @functools.cached_property
     def cosines(self) -> np.ndarray:
         """[N, N], so for a small graph only, as are the rest."""
-        if self.vectors.shape[1] > 4 * self.vectors.shape[0]:
-            return (self.vectors @ self.vectors.T).toarray()
-        return times_dense(self.vectors, self.vectors.T.toarray())
+        return _products(self.vectors)
 
     @functools.cached_property
-    def partial_cosines(self) -> np.ndarray:
-        """What is left of each cosine once the other nodes have explained what they can."""
-        inverse = linalg.inv(
-            self.cosines + _RIDGE * np.eye(len(self.cosines), dtype=np.float32), check_finite=False
-        )
-        scale = inverse.diagonal() ** -0.5
-        return np.ascontiguousarray(inverse * -scale[:, None] * scale)
+    def kernels(self) -> dict[str, np.ndarray]:
+        """[N, N] measures of likeness that are near 0 for most pairs, so are worth summing over neighbours.
+
+        A partial cosine is what is left of a cosine once the other nodes have explained what they can.
+        """
+        ridge = _RIDGE * np.eye(len(self.cosines), dtype=np.float32)
+        inverse = linalg.inv(self.cosines + ridge, overwrite_a=True, check_finite=False)
+        scale = np.sqrt(30 / inverse.diagonal())
+        return {
+            "partial cosine": np.ascontiguousarray(inverse * -scale[:, None] * scale),
+            "sharp cosine": 300 * np.square(np.square(np.maximum(self.cosines, 0))),
+            "rare traits": _products(
+                scaled(self.traits, columns=np.sqrt(10 * reciprocal(self.traits.sum(axis=0))))
+            ),
+        }
 
     @functools.cached_property
     def highest_cosines(self) -> np.ndarray:
@@ -104,6 +110,13 @@ def affinities(first: np.ndarray, second: np.ndarray, size: int, left_out: int =
     seen = np.bincount(first.astype(np.int64) * size + second, minlength=size**2).reshape(size, size)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(len(first), 1)
     return np.log((seen - left_out + _PRIOR_LINKS) / (expected + _PRIOR_LINKS), dtype=np.float32)
+
+
+def _products(rows: sparse.csr_array) -> np.ndarray:
+    """rows · rowsᵀ, through a dense copy unless that would be much larger than the result."""
+    if rows.shape[1] > 2 * rows.shape[0]:
+        return (rows @ rows.T).toarray()
+    return times_dense(rows, rows.T.toarray())
 
 
 def _information(levels: np.ndarray, links: np.ndarray, graph: Graph) -> float:

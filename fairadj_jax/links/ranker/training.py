@@ -16,7 +16,7 @@ from fairadj_jax.models.pair_network import PairNetwork
 
 _NETWORK = PairNetwork(widths=(48, 32))
 _ADAM = optax.scale_by_adam()
-_RATE = 0.008
+_RATE = 0.006
 # Weights decay less, the more links there are to learn from.
 _DECAY_TIMES_LINKS, _MOST_DECAY = 14_000, 4.0
 _BATCH, _LINKS_PER_BATCH, _STEPS_AT_ONCE = 1024, 160, 50
@@ -25,7 +25,7 @@ _SAMPLE_TO_STANDARDISE = 50_000
 
 
 class Batch(NamedTuple):
-    """One step's examples, learning rate and weight decay. `shifts` turn a pair's logit into its logit in this sample."""
+    """One step's examples and settings. `shifts` turn a pair's logit into its logit in this sample."""
 
     features: Any
     labels: Any

@@ -66,7 +66,10 @@ def test_cosines_are_those_of_the_smoothed_profiles():
     close(found["cosine around>"], cosine_similarity(smoothing @ vectors, vectors))
     close(found["cosine after 2"], cosine_similarity(smoothing @ smoothing @ vectors))
     close(found["topics around both"], cosine_similarity(LINKS @ vectors))
-    close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["cosine"], found["cosine"])
+    close(found["sharp cosine around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors) ** 4))
+    close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["topics"], found["cosine"])
+    traits = FRIENDS.features.toarray() > 0
+    close(found["rare traits"], np.arcsinh(10 * traits / traits.sum(axis=0) @ traits.T))
 
 
 @pytest.mark.parametrize("small", [True, False])
