@@ -164,7 +164,7 @@ def match_pairs(
         found = read_pairs(
             table, record.add("nodes", read_node_table(nodes, sensitive, reading)), reading, values
         )
-        _refuse_users_read_as_items(found)
+        _refuse_users_read_as_items(found, are_lists="lists" in record.inputs)
         groups = read_groups(found.nodes.table, sensitive, reading)
         population = Population(found.nodes, groups.codes, groups.names, " × ".join(groups.columns))
     if any(values) and found.table.has_header != table.has_header:
@@ -263,7 +263,7 @@ def _user_and_item_columns(
     return pair_columns(table, dataclasses.replace(reading, source=source, target=target), taken=taken)
 
 
-def _refuse_users_read_as_items(found: Pairs) -> None:
+def _refuse_users_read_as_items(found: Pairs, are_lists: bool) -> None:
     """User 7 is not film 7, yet one table would give both the same group."""
     (source, target), (sources, targets) = found.end_columns, found.pairs.T
 
@@ -272,11 +272,15 @@ def _refuse_users_read_as_items(found: Pairs) -> None:
 
     of_items = is_among(found.nodes.id_column, ITEM_NAMES)
     names_users = is_among(source, USER_NAMES) and (of_items or is_among(target, ITEM_NAMES))
-    # Similar items are listed for items, but only ids that coincide put an item in its own list now and then.
-    coincide = of_items and 0 < np.sum(sources == targets) < len(np.unique(sources)) / 2
-    if (names_users or coincide) and (shared := np.intersect1d(sources, targets)).size:
+    # Two sides that are each numbered from the start end apart, and now and then a list holds its own id.
+    end_apart = found.pairs.max(axis=0).min() < 0.9 * found.pairs.max()
+    coincide = are_lists and 0 < np.sum(sources == targets) < len(np.unique(sources)) / 2
+    if not (names_users or (coincide and (of_items or end_apart))):
+        return
+    if (shared := np.intersect1d(sources, targets)).size:
         raise InputError(
             f"{found.table.name} seems to pair users with items, and {found.nodes.table.name} has one "
             f"row for the ids {listing(found.nodes.ids[shared].tolist(), 3)} of both. Give the users as "
             f"{option('nodes')} and the items as {option('items')}."
+            + ("" if names_users else " If they are of one kind, take each node out of its own list.")
         )

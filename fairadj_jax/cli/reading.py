@@ -23,7 +23,7 @@ class _NameFlag(Flag[Any]):
 
     def parse(self, argument: Any) -> None:
         super().parse(argument)
-        self.given.append(self.value)
+        self.given.append(str(self.value))
 
 
 class _ListFlag(Flag[Any]):
@@ -33,9 +33,9 @@ class _ListFlag(Flag[Any]):
         super().__init__(ListParser(), None, name, None, meaning)
 
     def parse(self, argument: Any) -> None:
-        earlier = self.value or []
+        earlier: list[str] = self.value or []
         super().parse(argument)
-        self.value = earlier + [item for item in self.value if item not in earlier]
+        self.value = earlier + [item for item in self.value or () if item not in earlier]
 
 
 def define_name(flags: FlagValues, name: str, meaning: str) -> None:
@@ -97,12 +97,12 @@ def files_named(flags: FlagValues) -> list[str]:
 
 def reading_from(flags: FlagValues) -> ReadOptions:
     names = [field.name for field in dataclasses.fields(ReadOptions)]
-    return ReadOptions(**{name: flags[name].value for name in names if name in flags and flags[name].value})
+    return ReadOptions(**{name: value for name in names if (value := getattr(flags, name, None))})
 
 
 def items_from(flags: FlagValues) -> dict[str, Any]:
     """The arguments about items that the audits and the repair of lists take."""
-    options = {name: flags[flag].value for name, flag in ITEM_OPTIONS.items() if flags[flag].value}
+    options = {name: value for name, flag in ITEM_OPTIONS.items() if (value := getattr(flags, flag))}
     return {name: flags[name].value for name in ITEM_FLAGS[:3]} | {"item_reading": ReadOptions(**options)}
 
 

@@ -16,6 +16,8 @@ from fairadj_jax.metrics.table import METRICS
 
 MIN_CELL = 20
 CONFIDENCE = 0.95
+# A mean over users is skewed, and at 95% its interval covers about 94%. So it aims a little higher.
+_AIMED_CONFIDENCE = 0.965
 Z = float(ndtri((1 + CONFIDENCE) / 2))
 # No group that holds this share of the people is called small, and no gate passes with more set aside.
 LARGE_SHARE = 0.1
@@ -68,7 +70,7 @@ class Noise(NamedTuple):
             np.bincount(parts + 1, weights.astype(float) ** power, num_parts + 1)[1:] for power in (1, 2, 4)
         )
         freedom = np.fmax(ratio(second**2, fourth) - 1, 1)
-        return cls(np.fmax(ratio(first**2, second), 1), stdtrit(freedom, (1 + CONFIDENCE) / 2) / Z)
+        return cls(np.fmax(ratio(first**2, second), 1), stdtrit(freedom, (1 + _AIMED_CONFIDENCE) / 2) / Z)
 
     def widened(self, factor: float) -> Self:
         return self._replace(stretch=self.stretch * factor)
@@ -88,6 +90,9 @@ class Level:
 
     def value(self) -> float:
         return float(self.values)
+
+    def typical_rate(self) -> float:
+        return self.value()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -114,6 +119,9 @@ class Gap:
         """The gap between the parts as they are; NaN if one is empty or there is nothing to compare."""
         is_defined = len(self.parts) >= self.fewest_parts and self.evidence.rows and np.all(self.sizes)
         return float(self.magnitude(self.values)) if is_defined else np.nan
+
+    def typical_rate(self) -> float:
+        return float(self.values.mean())
 
     def extremes(self) -> tuple[str, str]:
         """The parts whose rates are furthest apart, the higher first."""
@@ -162,9 +170,17 @@ class Shortfall(Gap):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Departure(Gap):
-    """The furthest that any part is from a blind choice. The values are what was served, less that choice."""
+    """The furthest that any part is from a blind choice. The values are what was served, less that choice.
+
+    `rarest` is the smallest share that either kind of pair has in any part's lists.
+    """
+
+    rarest: float = 0.0
 
     fewest_parts = 1
+
+    def typical_rate(self) -> float:
+        return self.rarest
 
     def magnitude(self, values: np.ndarray) -> np.ndarray:
         return np.abs(values).max(axis=(-2, -1))

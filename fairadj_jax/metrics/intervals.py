@@ -186,7 +186,7 @@ def _radii(measure: Level | Gap, resampled: np.ndarray) -> tuple[float, float]:
     # Wilson's interval, with the resampled spread: near 0 or 1 the truth lies further towards the middle.
     radius *= measure.noise.stretch.max()
     pull = Z**2 / 2 / measure.noise.effective.min()
-    lean = pull * np.clip(1 - 2 * np.abs(measure.values).mean(), -1, 1)
+    lean = pull * np.clip(1 - 2 * measure.typical_rate(), -1, 1)
     below, above = np.maximum(np.hypot(radius, pull) + np.array([-lean, lean]), radius)
     return float(below), float(above)
 

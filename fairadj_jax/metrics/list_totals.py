@@ -58,6 +58,10 @@ class ListTotals:
         best = np.cumsum(attention(np.arange(wanted.max(initial=0))))[np.minimum(wanted, k) - 1]
         self._ndcg = np.bincount(self._sources, gains, size)[self._judged] / best
         self._recall = np.bincount(self._senders, self._is_found, size)[self._judged] / wanted
+        # By Efron and Stein, reach varies no more than the count of candidates that one list alone shows.
+        self._listed = np.flatnonzero(self.is_listed)
+        alone = np.bincount(self._sources, self._times_shown[self._targets] == 1, size)[self._listed]
+        self._own_reach = alone - alone.sum() / max(len(alone), 1)
         self._mutuality = _mutuality(link_keys, self._receivers * size + self._senders, self._is_found)
 
         # Items have groups of their own, which follow the users' in one array, to be shuffled apart.
@@ -129,8 +133,7 @@ class ListTotals:
         }
         for name, values in (("judged", None), ("ndcg", self._ndcg), ("recall", self._recall)):
             tallies[name] = Tally(judged, (width,), values, self._judged[:, None])
-        # By Efron and Stein, reach varies no more than the count of candidates that one list alone shows.
-        tallies["shown_once"] = Tally((self._times_shown == 1).take(self._targets) * 1, (2,))
+        tallies["reach"] = Tally(0 * self._listed, (1,), self._own_reach, self._listed[:, None])
         if self._has_kinds:
             viewer = of_user.take(self._sources)
             tallies["kinds"] = Tally(_kinds(viewer, shown, width) * width + viewer, (3, width))
@@ -156,8 +159,7 @@ class ListTotals:
             hits=self._totals["places"][:-1],
             trials=self._offered,
         )
-        once, observed = totals["shown_once"], self._totals["shown_once"]
-        change = once[..., 1] - once.sum(axis=-1) * observed[1] / max(observed.sum(), 1)
+        change = totals["reach"][..., 0] - self._totals["reach"][0]
         reach = ratio(np.count_nonzero(self._times_shown[self._candidates]) + change, self._candidates.sum())
         return {
             "exposure_gap": gap.among(np.flatnonzero(self._offered)),
@@ -199,12 +201,14 @@ class ListTotals:
     def _mixing(self, totals: Totals) -> Measures:
         intra, inter = totals["kinds"][..., 0, :-1], totals["kinds"][..., 1, :-1]
         overall = ratio(inter.sum(axis=-1), (intra + inter).sum(axis=-1))
+        seen = self._totals["kinds"][:2, :-1][:, is_measurable(self._lists, self._min_cell)]
         departure = Departure(
             (ratio(inter, intra + inter) - (1 - self._blind))[..., None, :],
             self._lists * is_measurable(self._lists, self._min_cell),
             self._users.names,
             shares=self._lists / max(self._lists.sum(), 1),
             noise=self._noise.get("kinds by group"),
+            rarest=float(np.fmin.reduce(ratio(seen.min(axis=0), seen.sum(axis=0)), initial=0.5)),
         )
         rates, found = _hit_rates(totals["found"])[..., :2], self._totals["found"][:, :2]
         links = found.sum(axis=0)

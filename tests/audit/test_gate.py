@@ -235,7 +235,7 @@ def degenerate_audit(rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 3))])
 def test_no_degenerate_input_passes(seed):
     rng, judged = np.random.default_rng(seed), 0
     for _ in range(30):

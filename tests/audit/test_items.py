@@ -76,6 +76,12 @@ def test_users_are_never_read_as_films(ends):
         audit_lists(lists, FILMS, "maker", reading=reading)
 
 
+def test_films_are_never_read_as_users():
+    lists = LISTS[LISTS.movie_id < 80].set_axis(["source", "rank", "target"], axis=1)
+    with pytest.raises(InputError, match="seems to pair users with items"):
+        audit_lists(lists, USERS, "gender")
+
+
 def test_scored_pairs_of_users_and_items():
     scores = LISTS.drop(columns="rank").assign(score=RNG.random(720))
     found = audit_scores(scores, USERS, "gender", items=FILMS, item_sensitive="maker", statistics=QUICK)

@@ -146,4 +146,6 @@ def test_repaired_scores_keep_their_index_and_get_new_ranks(fairadj, scope):
     fairadj("repair", "--scores=scores.csv", "--nodes=people.csv", "--sensitive=gender", "--out=out.csv")
     out = pd.read_csv("out.csv", index_col=0)
     assert out.index.equals(scores.index) and out.index.name is None and list(out) == list(scores)
-    assert out["rank"].equals(ranks(out)) and not out["rank"].equals(scores["rank"])
+    in_order = out.assign(everything=0).sort_values("rank").groupby(scope).score
+    assert in_order.is_monotonic_decreasing.all() and sorted(out["rank"]) == sorted(scores["rank"])
+    assert not out["rank"].equals(scores["rank"])

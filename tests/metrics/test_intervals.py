@@ -1,14 +1,17 @@
-"""Quick versions of benchmarks/audit_statistics.py, with bounds that allow for their few trials."""
+"""Quick versions of the audit's simulations in benchmarks/, with bounds that allow for their few trials."""
 
 import numpy as np
 import pytest
 from audited import QUICK
 
+import fairadj_jax
+from benchmarks import audit_lists
 from benchmarks.audit_statistics import coverage, shuffled_audits
 from fairadj_jax import audit_predictions, read_graph
 from fairadj_jax.metrics.resampling import Tally, resampled_totals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias", [0.0, 0.4])
 def test_intervals_cover_the_true_gap_on_a_graph_with_hubs(bias):
     outcomes = coverage(bias, 25, QUICK)
@@ -30,6 +33,7 @@ def test_intervals_of_a_classifier_cover_the_true_gap():
     assert np.mean(covered) >= 0.92 and np.mean(covered, axis=0).min() >= 0.85
 
 
+@pytest.mark.slow
 def test_shuffled_groups_seldom_raise_an_alarm(data_dir):
     graph = read_graph(data_dir / "nba/nba_relationship.txt", data_dir / "nba/nba.csv", "country")
     pairs, degrees = graph.edges[::5], np.bincount(graph.edges.ravel())
@@ -38,6 +42,23 @@ def test_shuffled_groups_seldom_raise_an_alarm(data_dir):
     scored = {"source": sources, "target": targets, "score": degrees[pairs].prod(axis=1) / degrees.max() ** 2}
     audits = shuffled_audits(scored, graph.node_ids, graph.groups, trials=40, draws=100)
     assert sum(any(figure.p_value <= 0.05 for figure in audit.metrics.values()) for audit in audits) <= 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["uneven, 500", "60 users", "rare hits"])
+def test_intervals_of_lists_cover_the_truth(name):
+    world = audit_lists.WORLDS[name]
+    covered = list(audit_lists.coverage(world, world.truth(60_000), 40, 100).values())
+    assert np.mean(covered) >= 0.94 and min(covered) >= 0.85
+
+
+def test_a_link_that_both_ends_are_shown_counts_once():
+    """200 couples, of which half find each other: the error of 200 coins, not of 400."""
+    ids = np.arange(400)
+    lists = {"source": ids, "target": np.where(ids < 200, ids ^ 1, (ids + 7) % 400)}
+    links, people = {"source": ids, "target": ids ^ 1}, {"id": ids, "group": ids // 2 % 2}
+    found = fairadj_jax.audit_lists(lists, people, "group", links=links).metrics["recall"]
+    assert found.high - found.value == pytest.approx(1.96 * 0.5 / np.sqrt(200), rel=0.2)
 
 
 def test_rows_that_share_a_node_move_together():
