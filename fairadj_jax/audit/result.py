@@ -75,7 +75,11 @@ class Audit:
         share = self.coverage["share"]
         estimates = self.metrics | {COVERAGE: Estimate(share, share, share, at_most=1)}
         limits: dict[Rule, Mapping[str, float]]
-        limits = {"fail_above": fail_above or {}, "fail_below": fail_below or {}, "fail_worse": fail_worse or {}}
+        limits = {
+            "fail_above": fail_above or {},
+            "fail_below": fail_below or {},
+            "fail_worse": fail_worse or {},
+        }
         return judge(limits, estimates, self.compare(before) if before else {}, self.objections)
 
     def compare(self, before: Audit) -> dict[str, Change]:

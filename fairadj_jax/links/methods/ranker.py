@@ -20,17 +20,25 @@ SETTINGS = {
         None,
         "How many targets of a source are scored. Unset: 200, or 40 from 50,000 sources.",
         at_least=1,
+        at_most=100_000,
     ),
     "ranker.folds": Setting(
         int,
         None,
         "How often links are hidden to learn from. Unset: 1 to 10, by the graph's size.",
         at_least=1,
+        at_most=100,
     ),
     "ranker.steps": Setting(
-        int, None, "Each network's training steps. Unset: 200 to 2,000, by the links hidden.", at_least=1
+        int,
+        None,
+        "Each network's training steps. Unset: 200 to 2,000, by the links hidden.",
+        at_least=1,
+        at_most=1_000_000,
     ),
-    "ranker.networks": Setting(int, 2, "How many networks are trained and averaged.", at_least=1),
+    "ranker.networks": Setting(
+        int, 2, "How many networks are trained and averaged.", at_least=1, at_most=100
+    ),
 }
 
 

@@ -19,7 +19,7 @@ from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted
 _HIDDEN_SHARE = 0.1
 _NEWCOMER_SHARE = 0.02
 _AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 10, 40_000
-_NON_LINKS, _DISTANT_SHARE = 500_000, 0.15
+_NON_LINKS, _DISTANT_SHARE = 400_000, 0.15
 
 
 class Examples(NamedTuple):

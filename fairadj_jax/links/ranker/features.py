@@ -136,7 +136,6 @@ def _of_links(graph: Graph, recipe: Recipe, walker: Walker) -> Iterator[Evidence
     if recipe.small:
         loops = sparse.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
         yield Regression("ease", walker.links + loops, symmetric=True)
-        yield Regression("open ease", walker.links, symmetric=True, ridge=1)
     if graph.directed:
         arcs = adjacency_matrix(dataclasses.replace(graph, edge_weights=None)).astype(np.float32)
         yield DirectedPaths(walker, arcs)
@@ -157,10 +156,7 @@ def _of_profiles(
     yield Topics(profiles, links, smoothing)
     if graph.kind != "user_item":
         yield Traits(profiles, links)
-        yield Cosines(profiles, links, smoothing) if recipe.small else TraitLeads(profiles, links)
-    if recipe.small:
-        likeness = 0.02 + np.maximum(profiles.cosines[tuple(graph.edges.T)], 0)
-        yield WeightedPaths("alike", Walker(links, dense=True), _matrix(graph, likeness))
+        yield Cosines(profiles, links) if recipe.small else TraitLeads(profiles, links)
     arcs = graph.arcs(graph.edges)
     for number, levels in enumerate(profiles.levels):
         yield Field(f"field {number}", levels, links, arcs)

@@ -82,42 +82,28 @@ class TraitLeads(Evidence):
 
 
 class Cosines(Evidence):
-    """On a small graph: exact cosines of the profiles, each as it is or smoothed over the links."""
+    """On a small graph: the profiles' exact cosine, and how many of each end's neighbours resemble the other."""
 
-    def __init__(self, profiles: Profiles, links: sparse.csr_array, smoothing: sparse.csr_array) -> None:
-        self._smoothing, self._cosines, self._highest = smoothing, profiles.cosines, profiles.highest_cosines
-        self._once = times_dense(smoothing, profiles.cosines)
-        self._twice = times_dense(smoothing, self._once)
-        self._once_scale = reciprocal(np.sqrt(np.abs(smoothing.multiply(self._once).sum(axis=1))))
-        two_steps = smoothing @ smoothing
-        self._twice_scale = reciprocal(np.sqrt(np.abs(two_steps.multiply(self._twice).sum(axis=1))))
-        self._partial = profiles.kernels["partial cosine"]
-        self._around = {name: times_dense(links, kernel) for name, kernel in profiles.kernels.items()}
-        self._of_nodes = {"best cosine": self._highest[:, 0], "good cosine": self._highest[:, 3]}
-
-    def rows(self, sources: np.ndarray) -> dict[str, Rows]:
-        once = self._once[sources] @ self._smoothing
-        twice = self._twice[sources] @ self._smoothing @ self._smoothing
-        return {
-            "cosine after 1": once * self._once_scale[sources, None] * self._once_scale,
-            "cosine after 2": twice * self._twice_scale[sources, None] * self._twice_scale,
-        }
+    def __init__(self, profiles: Profiles, links: sparse.csr_array) -> None:
+        self._profiles = profiles
+        self._around = times_dense(links, profiles.resemblances)
+        highest = profiles.highest_cosines
+        self._of_nodes = {"best cosine": highest[:, 0], "good cosine": highest[:, 3]}
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
-        alike = np.maximum(rows["cosine after 1"] + rows["cosine after 2"], 0)
-        return [alike * alike]
+        around = self._around[sources] + self._around.take(sources, axis=1).T
+        return [np.sqrt(self._profiles.resemblances[sources] + around / 4)]
 
     def columns(self, pairs: Pairs) -> Columns:
         ways = (pairs.sources, pairs.targets), (pairs.targets, pairs.sources)
-        cosines = self._cosines[ways[0]]
-        columns = {"cosine": cosines, "partial cosine": np.arcsinh(self._partial[ways[0]])}
-        columns |= {name: pairs.read(name) for name in ("cosine after 1", "cosine after 2")}
-        columns |= twins("cosine around", *(self._once[way] * self._once_scale[way[0]] for way in ways))
-        ranks = (np.sum(cosines[:, None] > self._highest[way[0]] - 1e-5, axis=1) for way in ways)
-        columns |= twins("cosine rank", *ranks)
-        for name, sums in self._around.items():
-            columns |= twins(f"{name} around", *(np.arcsinh(sums[way]) for way in ways))
-        return columns | pairs.at_ends(self._of_nodes)
+        cosines, highest = self._profiles.cosines[ways[0]], self._profiles.highest_cosines
+        ranks = (np.sum(cosines[:, None] > highest[way[0]] - 1e-5, axis=1) for way in ways)
+        return (
+            {"cosine": cosines}
+            | twins("cosine rank", *ranks)
+            | twins("resemblance around", *(np.arcsinh(self._around[way]) for way in ways))
+            | pairs.at_ends(self._of_nodes)
+        )
 
 
 class Field(Evidence):

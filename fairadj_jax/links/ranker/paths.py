@@ -66,12 +66,7 @@ class Paths(Evidence):
         links, degrees = walker.links, walker.degrees
         triangles = with_values(links, _common_neighbours_of_links(walker))
         self._inverse_degrees = reciprocal(degrees)
-        self._averaging = scaled(links, rows=self._inverse_degrees)
         self._close = normalised(with_values(links, normalised(links).data * (1 + triangles.data)))
-        if walker.dense:
-            closest = self._close.power(2)
-            self._closest = scaled(closest, rows=reciprocal(closest.sum(axis=1)))
-            self._closest_reversed = self._closest.T.tocsr()
         self._components = csgraph.connected_components(links, connection="strong")[1]
         self._of_nodes = {
             "component": np.log(np.bincount(self._components), dtype=np.float32)[self._components],
@@ -90,12 +85,7 @@ class Paths(Evidence):
             "close 2": step(self._close[sources], self._close),
         }
         if self._three_steps:
-            rows["plain 3"] = step(rows["allocation"], self._averaging)
             rows["close 3"] = step(rows["close 2"], self._close)
-        if self._walker.dense:
-            rows["plain 4"] = step(rows["plain 3"], self._averaging)
-            rows["closest>"] = step(self._closest[sources], links)
-            rows["closest<"] = step(own, self._closest_reversed)
         return rows
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
@@ -118,11 +108,7 @@ class Paths(Evidence):
             "close 2": np.log1p(10 * scale * pairs.read("close 2")),
         }
         if self._three_steps:
-            columns["plain 3"] = np.log1p(30 * balance * pairs.read("plain 3"))
             columns["close 3"] = np.log1p(30 * scale * pairs.read("close 3"))
-        if self._walker.dense:
-            columns["plain 4"] = np.log1p(100 * balance * pairs.read("plain 4"))
-            columns |= {name: np.log1p(20 * pairs.read(name)) for name in ("closest>", "closest<")}
         return columns | pairs.at_ends(self._of_nodes)
 
 

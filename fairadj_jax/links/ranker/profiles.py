@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from fairadj_jax.data.records import Graph
 from fairadj_jax.links.ranker.matrices import (
@@ -21,7 +21,6 @@ _MOST_FIELDS, _MOST_LEVELS, _BINS = 8, 2000, 8
 _COMMON = 0.2
 _LINKS_TO_CHOOSE_FIELDS = 100_000
 _PRIOR_LINKS = 3
-_RIDGE = 2
 
 
 class Profiles:
@@ -50,24 +49,14 @@ class Profiles:
     @functools.cached_property
     def cosines(self) -> np.ndarray:
         """[N, N], so for a small graph only, as are the rest."""
-        return _products(self.vectors)
+        if self.vectors.shape[1] > 2 * self.vectors.shape[0]:  # A dense copy would dwarf the result.
+            return (self.vectors @ self.vectors.T).toarray()
+        return times_dense(self.vectors, self.vectors.T.toarray())
 
     @functools.cached_property
-    def kernels(self) -> dict[str, np.ndarray]:
-        """[N, N] measures of likeness that are near 0 for most pairs, so are worth summing over neighbours.
-
-        A partial cosine is what is left of a cosine once the other nodes have explained what they can.
-        """
-        ridge = _RIDGE * np.eye(len(self.cosines), dtype=np.float32)
-        inverse = linalg.inv(self.cosines + ridge, overwrite_a=True, check_finite=False)
-        scale = np.sqrt(30 / inverse.diagonal())
-        return {
-            "partial cosine": np.ascontiguousarray(inverse * -scale[:, None] * scale),
-            "sharp cosine": 300 * np.square(np.square(np.maximum(self.cosines, 0))),
-            "rare traits": _products(
-                scaled(self.traits, columns=np.sqrt(10 * reciprocal(self.traits.sum(axis=0))))
-            ),
-        }
+    def resemblances(self) -> np.ndarray:
+        """[N, N] the cosines, sharpened: they are near 0 for most pairs, so worth summing over neighbours."""
+        return 300 * np.square(np.square(np.maximum(self.cosines, 0)))
 
     @functools.cached_property
     def highest_cosines(self) -> np.ndarray:
@@ -110,13 +99,6 @@ def affinities(first: np.ndarray, second: np.ndarray, size: int, left_out: int =
     seen = np.bincount(first.astype(np.int64) * size + second, minlength=size**2).reshape(size, size)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(len(first), 1)
     return np.log((seen - left_out + _PRIOR_LINKS) / (expected + _PRIOR_LINKS), dtype=np.float32)
-
-
-def _products(rows: sparse.csr_array) -> np.ndarray:
-    """rows · rowsᵀ, through a dense copy unless that would be much larger than the result."""
-    if rows.shape[1] > 2 * rows.shape[0]:
-        return (rows @ rows.T).toarray()
-    return times_dense(rows, rows.T.toarray())
 
 
 def _information(levels: np.ndarray, links: np.ndarray, graph: Graph) -> float:

@@ -9,13 +9,15 @@ from fairadj_jax.links.ease import item_weights
 from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs, twins
 from fairadj_jax.links.ranker.matrices import Rows, entries, leading_directions, row_dots, unit_rows
 
+_RIDGE = 3
+
 
 class Regression(Evidence):
     """On a small graph: how well a source's other links predict a link to the target."""
 
-    def __init__(self, name: str, matrix: sparse.csr_array, *, symmetric: bool, ridge: float = 3) -> None:
+    def __init__(self, name: str, matrix: sparse.csr_array, *, symmetric: bool) -> None:
         self._name, self._matrix, self._symmetric = name, matrix, symmetric
-        penalty = penalty_for(matrix, ridge)
+        penalty = penalty_for(matrix)
         self._weights = item_weights(matrix, penalty)
         self._of_nodes = {f"{name} residual": self._weights.diagonal * penalty}
 
@@ -68,6 +70,6 @@ class Spectrum(Evidence):
         }
 
 
-def penalty_for(matrix: sparse.csr_array, ridge: float = 3) -> float:
+def penalty_for(matrix: sparse.csr_array) -> float:
     """A ridge penalty in proportion to a typical column's sum of squares."""
-    return ridge * float(np.square(matrix.data).sum()) / matrix.shape[1] + 2
+    return _RIDGE * float(np.square(matrix.data).sum()) / matrix.shape[1] + 2

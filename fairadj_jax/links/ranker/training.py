@@ -16,9 +16,9 @@ from fairadj_jax.models.pair_network import PairNetwork
 
 _NETWORK = PairNetwork(widths=(48, 32))
 _ADAM = optax.scale_by_adam()
-_RATE = 0.006
+_RATE = 0.008
 # Weights decay less, the more links there are to learn from.
-_DECAY_TIMES_LINKS, _MOST_DECAY = 14_000, 4.0
+_DECAY_TIMES_LINKS, _MOST_DECAY = 8000, 4.0
 _BATCH, _LINKS_PER_BATCH, _STEPS_AT_ONCE = 1024, 160, 50
 _VISITS_PER_LINK, _FEWEST_STEPS, _MOST_STEPS = 24, 200, 2000
 _SAMPLE_TO_STANDARDISE = 50_000

@@ -39,7 +39,6 @@ def test_paths_are_those_of_the_dense_matrices(small):
     close(found["overlap<"], common * INVERSE)
     close(found["allocation"], np.log1p(scale * LINKS * INVERSE @ LINKS))
     close(found["plain 2"], np.log1p(10 * scale * plain @ plain))
-    close(found["plain 3"], np.log1p(30 * scale * plain @ plain @ plain))
     close(found["close 3"], np.log1p(30 * scale * by_closeness @ by_closeness @ by_closeness))
     close(found["clustering<"], (common * LINKS).sum(axis=1) / np.maximum(DEGREES * (DEGREES - 1), 1))
 
@@ -63,10 +62,9 @@ def test_cosines_are_those_of_the_smoothed_profiles():
     found, vectors = describe_all(FRIENDS, recipe), recipe.profiles(FRIENDS).vectors.toarray()
     smoothing = normalised(LINKS + np.eye(120))
     close(found["cosine"], cosine_similarity(vectors))
-    close(found["cosine around>"], cosine_similarity(smoothing @ vectors, vectors))
-    close(found["cosine after 2"], cosine_similarity(smoothing @ smoothing @ vectors))
+    close(found["topics after 2"], cosine_similarity(smoothing @ smoothing @ vectors))
     close(found["topics around both"], cosine_similarity(LINKS @ vectors))
-    close(found["sharp cosine around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors) ** 4))
+    close(found["resemblance around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors) ** 4))
     close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["topics"], found["cosine"])
     traits = FRIENDS.features.toarray() > 0
     close(found["rare traits"], np.arcsinh(10 * traits / traits.sum(axis=0) @ traits.T))
