@@ -20,6 +20,8 @@ _HIDDEN_SHARE = 0.1
 _NEWCOMER_SHARE = 0.02
 _AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 10, 40_000
 _NON_LINKS, _DISTANT_SHARE = 400_000, 0.15
+# Where sources have many hidden links, most are no candidates. All of those would drown out the top.
+_DISTANT_LINKS_PER_SOURCE = 4
 
 
 class Examples(NamedTuple):
@@ -27,7 +29,7 @@ class Examples(NamedTuple):
 
     Attributes:
         features: [P, D], with the columns `names`.
-        log_rates: the log of the rate at which a non-link in the pair's place is sampled.
+        log_rates: the log of the rate at which a non-link in the pair's place is sampled, over a link's.
         of_newcomers: true where all of the source's links were hidden.
         log_odds: of a hidden link among all of the sources' pairs.
     """
@@ -78,13 +80,18 @@ def draw_examples(
         raise InputError(
             "The ranker needs both links and unlinked pairs to learn from, and found only one kind."
         )
-    num_pairs = num_folds * num_sources * np.count_nonzero(graph.offered)
-    log_odds = math.log(max(int(np.sum(labels & ~of_newcomers)), 1) / num_pairs)
+    log_odds = math.log(_HIDDEN_SHARE * graph.num_links()[graph.sources].mean() / graph.offered.sum())
     return Examples(features, labels, log_rates, of_newcomers, parts[0].names, log_odds)
 
 
 def _links_per_fold(graph: Graph) -> float:
-    return max(_HIDDEN_SHARE * int(graph.num_links().sum()), 1)
+    return max(_HIDDEN_SHARE * int(graph.num_links()[graph.sources].sum()) * _distant_link_rate(graph), 1)
+
+
+def _distant_link_rate(graph: Graph) -> float:
+    """The share that is kept of the hidden links that are no candidates."""
+    per_source = _HIDDEN_SHARE * float(graph.num_links()[graph.sources].mean())
+    return _DISTANT_LINKS_PER_SOURCE / max(per_source, _DISTANT_LINKS_PER_SOURCE)
 
 
 def _folds(graph: Graph, count: int, rng: np.random.Generator) -> Iterator[_Fold]:
@@ -118,32 +125,34 @@ def _describe(
     per_source: float,
     rng: np.random.Generator,
 ) -> list[Examples]:
-    """Every hidden link of the sources, and about `per_source` non-links of each."""
+    """The sources' hidden links, and about `per_source` non-links of each."""
     graph, offered = fold.graph, fold.graph.offered & ~fold.newcomers
     picker = Picker(features, Wanted(1, np.where(offered, 0, NEVER_OFFERED), forbidden_matrix(graph)), depth)
     hidden = pattern(fold.hidden[:, 0], fold.hidden[:, 1], (graph.num_nodes,) * 2)
     anyone = np.flatnonzero(offered)
     near_rate = min(1.0, (1 - _DISTANT_SHARE) * per_source / depth)
+    link_rate = _distant_link_rate(graph)
     num_distant = min(math.ceil(_DISTANT_SHARE * per_source), len(anyone))
 
     def of_block(task: tuple[np.ndarray, np.random.Generator]) -> Examples:
         block, draws = sources[task[0]], task[1]
         rows = features.rows(block)
         near, links = picker.pick(block, rows), hidden[block]
-        sample = _places(near > links)
+        found, missed, sample = map(_places, (links.multiply(near), links > near, near > links))
+        kept = np.hstack([found, missed[:, draws.random(missed.shape[1]) < link_rate]])
         distant = np.stack(
             [np.repeat(np.arange(len(block)), num_distant), draws.choice(anyone, len(block) * num_distant)]
         )
         at, targets = np.hstack(
             [
-                _places(links),
+                kept,
                 sample[:, draws.random(sample.shape[1]) < near_rate],
                 distant[:, ~entries(near + links + picker.barred(block), *distant)],
             ]
         )
         columns = features.describe(block, rows, at, targets)
-        rates = np.where(entries(near, at, targets), near_rate, num_distant / len(anyone))
-        labels = np.arange(len(at)) < links.nnz
+        rates = np.where(entries(near, at, targets), near_rate, num_distant / len(anyone) / link_rate)
+        labels = np.arange(len(at)) < kept.shape[1]
         return Examples(
             np.ascontiguousarray(stacked(columns)),
             labels,

@@ -14,7 +14,7 @@ from fairadj_jax.links.ranker.likeness import Cosines, Field, Topics, TraitLeads
 from fairadj_jax.links.ranker.matrices import Rows, normalised, runs_within, with_values
 from fairadj_jax.links.ranker.paths import WALKS_AT_ONCE, DirectedPaths, Paths, Walker, WeightedPaths
 from fairadj_jax.links.ranker.profiles import Profiles, choose_fields, find_measurements
-from fairadj_jax.links.ranker.regression import Baskets, Regression, Spectrum
+from fairadj_jax.links.ranker.regression import Baskets, Factors, Regression, Spectrum
 
 # The side of the largest dense matrix: 100 MB, and a second to invert.
 SMALL_UP_TO = 5000
@@ -94,8 +94,7 @@ class PairFeatures:
             walker = Walker(links, dense=recipe.small)
             self.catalogue = np.arange(graph.num_nodes)
             self._costs = _costs(walker, recipe)
-            self._evidence = list(_of_links(graph, recipe, walker))
-        self._evidence.append(Spectrum(smoothing, recipe.rank))
+            self._evidence = [*_of_links(graph, recipe, walker), Spectrum(smoothing, recipe.rank)]
         if profiles is not None:
             self._evidence += _of_profiles(graph, recipe, profiles, links, smoothing)
         self.columns = np.full(graph.num_nodes, -1)
@@ -148,6 +147,7 @@ def _of_interactions(
 ) -> Iterator[Evidence]:
     weighted = {name: _matrix(graph, strengths) for name, strengths in _strengths(graph, recipe).items()}
     yield Baskets({"history": links} | weighted, len(graph.sources), catalogue)
+    yield Factors(links, len(graph.sources))
 
 
 def _of_profiles(

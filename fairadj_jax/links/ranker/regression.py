@@ -7,9 +7,19 @@ from scipy import sparse
 
 from fairadj_jax.links.ease import item_weights
 from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs, twins
-from fairadj_jax.links.ranker.matrices import Rows, entries, leading_directions, row_dots, unit_rows
+from fairadj_jax.links.ranker.matrices import (
+    Rows,
+    entries,
+    leading_directions,
+    normalised,
+    row_dots,
+    unit_rows,
+)
 
 _RIDGE = 3
+# Times a user's mean number of items. The first is near EASE's best, and the second favours broad tastes.
+_RIDGES_OF_BASKETS = (4, 20)
+_RANKS = (8, 24, 64)
 
 
 class Regression(Evidence):
@@ -44,18 +54,40 @@ class Baskets(Evidence):
 
     def __init__(self, links: Mapping[str, sparse.csr_array], num_users: int, catalogue: np.ndarray) -> None:
         self._histories = {name: matrix[:num_users][:, catalogue] for name, matrix in links.items()}
-        self._weights = item_weights(self._histories["history"], penalty_for(self._histories["history"]))
+        history = self._histories["history"]
+        self._weights, self._smooth = (
+            item_weights(history, ridge * history.nnz / num_users + 2) for ridge in _RIDGES_OF_BASKETS
+        )
         self._of_nodes = {f"{name} total": np.log1p(matrix.sum(axis=1)) for name, matrix in links.items()}
 
     def rows(self, sources: np.ndarray) -> dict[str, Rows]:
-        return {name: self._weights.scores(matrix[sources]) for name, matrix in self._histories.items()}
+        rows = {name: self._weights.scores(matrix[sources]) for name, matrix in self._histories.items()}
+        return {**rows, "smooth history": self._smooth.scores(self._histories["history"][sources])}
 
     def leads(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
-        return [rows["history"]]
+        return [rows[name] for name in ("history", "recent") if name in rows]
 
     def columns(self, pairs: Pairs) -> Columns:
-        scores = {name: np.arcsinh(10 * pairs.read(name)) for name in self._histories}
-        return scores | pairs.at_ends(self._of_nodes)
+        names = (*self._histories, "smooth history")
+        return {name: np.arcsinh(20 * pairs.read(name)) for name in names} | pairs.at_ends(self._of_nodes)
+
+
+class Factors(Evidence):
+    """Users and items: the interactions as a few leading singular vectors rebuild them. It covers every item."""
+
+    def __init__(self, links: sparse.csr_array, num_users: int) -> None:
+        interactions = normalised(links[:num_users])
+        basis = leading_directions(interactions, _RANKS[-1])
+        tastes = interactions @ basis
+        strongest_first = np.linalg.eigh(tastes.T @ tastes)[1][:, ::-1]
+        basis[:num_users] = tastes
+        self._vectors = basis @ strongest_first * np.sqrt(links.sum(axis=1))[:, None]
+
+    def columns(self, pairs: Pairs) -> Columns:
+        users, items = (self._vectors.take(end, axis=0) for end in (pairs.sources, pairs.targets))
+        return {
+            f"{rank} factors": np.arcsinh(20 * row_dots(users[:, :rank], items[:, :rank])) for rank in _RANKS
+        }
 
 
 class Spectrum(Evidence):

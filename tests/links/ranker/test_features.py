@@ -24,8 +24,7 @@ def normalised(matrix):
     return rows[:, None] * matrix * columns
 
 
-def ease(matrix):
-    penalty = penalty_for(sparse.csr_array(matrix))
+def ease(matrix, penalty):
     inverse = np.linalg.inv(matrix.T @ matrix + penalty * np.eye(matrix.shape[1]))
     return matrix @ (np.eye(len(inverse)) - inverse / inverse.diagonal())
 
@@ -52,7 +51,8 @@ def test_no_path_of_a_large_graph_goes_through_a_hub(monkeypatch):
 
 
 def test_ease_is_the_ridge_regression_both_ways():
-    found, scores = describe_all(FRIENDS, recipe_for(FRIENDS)), ease(LINKS + np.eye(120))
+    found, looped = describe_all(FRIENDS, recipe_for(FRIENDS)), LINKS + np.eye(120)
+    scores = ease(looped, penalty_for(sparse.csr_array(looped)))
     close(found["ease>"], np.arcsinh(30 * scores))
     close(found["ease<"], np.arcsinh(30 * scores.T))
 
@@ -64,7 +64,7 @@ def test_cosines_are_those_of_the_smoothed_profiles():
     close(found["cosine"], cosine_similarity(vectors))
     close(found["topics after 2"], cosine_similarity(smoothing @ smoothing @ vectors))
     close(found["topics around both"], cosine_similarity(LINKS @ vectors))
-    close(found["resemblance around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors) ** 4))
+    close(found["resemblance around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors).clip(0) ** 4))
     close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["topics"], found["cosine"])
     traits = FRIENDS.features.toarray() > 0
     close(found["rare traits"], np.arcsinh(10 * traits / traits.sum(axis=0) @ traits.T))
@@ -101,7 +101,16 @@ def test_directed_paths_keep_their_directions(small):
 def test_a_users_history_scores_the_items_as_ease_does():
     graph = GRAPHS["shop"]
     history = adjacency_matrix(graph).toarray()[:50, 50:]
-    close(describe_all(graph, recipe_for(graph))["history"][:, 50:], np.arcsinh(10 * ease(history)))
+    found = describe_all(graph, recipe_for(graph))
+    close(found["history"][:, 50:], np.arcsinh(20 * ease(history, 4 * history.sum() / 50 + 2)))
+    close(found["smooth history"][:, 50:], np.arcsinh(20 * ease(history, 20 * history.sum() / 50 + 2)))
+
+
+def test_enough_factors_rebuild_the_interactions():
+    graph = GRAPHS["shop"]
+    history = adjacency_matrix(graph).toarray()[:50, 50:]
+    rebuilt = np.sinh(describe_all(graph, recipe_for(graph))["64 factors"][:, 50:]) / 20
+    assert np.corrcoef(rebuilt.ravel(), history.ravel())[0, 1] > 0.85
 
 
 def test_a_field_is_compared_by_match_and_by_the_neighbours_who_have_it():
