@@ -146,7 +146,7 @@ class Audit:
         before: Audit | None = None,
         name: str | None = None,
     ) -> None:
-        """Write a self-contained page about the system `name`. With the audit `before`, it compares the two."""
+        """Write a self-contained page about the system `name`, beside the audit `before` if given."""
         from fairadj_jax.report.audit_page import write_audit_page
 
         write_audit_page(files.expanded(path), self, gate, before, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from scipy import sparse, special
 
 from fairadj_jax.lists.candidates import Candidates, Wanted
+from fairadj_jax.threads import in_parallel
 
 _PAIRS_AT_ONCE = 65_536
-_LOGITS_AT_ONCE = 2**22
+_LOGITS_AT_ONCE = 3 * 2**20
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,16 +67,19 @@ class Fitted:
 
     def logits_from(self, sources: np.ndarray) -> np.ndarray:
         """[B] node positions -> their [B, N] logits with every node."""
-        block = self._scaled(sources) @ self.embeddings.T
+        block = self._scaled(sources) @ self._as_targets
         if self.neighbourhoods is not None:
-            overlap = (self.neighbourhoods @ self.neighbourhoods[sources].T).tocoo()
-            block[overlap.col, overlap.row] += self.overlap_weight * np.log1p(overlap.data)
-        block += self.bias
+            overlap = (self.neighbourhoods[sources] @ self._neighbours_of).tocoo()
+            block[overlap.coords] += self.overlap_weight * np.log1p(overlap.data)
+        if self.bias:
+            block += self.bias
         return block
 
     def best_targets(self, sources: np.ndarray, wanted: Wanted) -> Candidates:
         blocks = np.array_split(sources, 1 + len(sources) * len(self.embeddings) // _LOGITS_AT_ONCE)
-        return Candidates.joined(wanted.best_of(block, self.logits_from(block)) for block in blocks)
+        return Candidates.joined(
+            in_parallel(lambda block: wanted.best_of(block, self.logits_from(block)), blocks)
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"embeddings": self.embeddings, "bias": np.asarray(self.bias)}
@@ -109,6 +114,15 @@ class Fitted:
             adjacency=adjacency,
             parameters=section("parameters/"),
         )
+
+    @functools.cached_property
+    def _as_targets(self) -> np.ndarray:
+        return np.ascontiguousarray(self.embeddings.T, np.float64)
+
+    @functools.cached_property
+    def _neighbours_of(self) -> sparse.csr_array:
+        assert self.neighbourhoods is not None
+        return self.neighbourhoods.T.tocsr()
 
     def _scaled(self, nodes: np.ndarray) -> np.ndarray:
         embeddings = self.embeddings[nodes].astype(np.float64)

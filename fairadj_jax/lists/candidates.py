@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 
 NEVER_OFFERED = -1
 LONGEST_LIST = 100_000
+_WIDE_PER_PLACE = 200
 
 
 class Candidates(NamedTuple):
@@ -68,17 +70,19 @@ class Wanted:
             barred = (ends[0] == ends[1]) | self.forbidden[ends] if len(rows) else rows
             logits[rows[barred], columns[barred]] = -np.inf
 
-        chosen = np.zeros(logits.shape, bool)
+        parts = [(np.zeros(0, int), targets[:0].ravel(), logits[:0].ravel())]
         for pool, members in self._members.items():
             if len(members) == len(self.pools):
-                chosen = self._largest(sources, targets, logits)
+                of_pool = targets, logits
             elif pools is None:
-                their_targets = np.broadcast_to(members, (len(sources), len(members)))
-                chosen[:, members] = self._largest(sources, their_targets, logits[:, members])
+                of_pool = np.broadcast_to(members, (len(sources), len(members))), logits.take(members, axis=1)
             else:
-                chosen |= self._largest(sources, targets, np.where(pools == pool, logits, -np.inf))
-        rows, columns = np.divmod(np.flatnonzero(chosen), max(logits.shape[1], 1))
-        found = Candidates(sources[rows], targets[rows, columns], logits[rows, columns])
+                of_pool = targets, np.where(pools == pool, logits, -np.inf)
+            for rows, their_targets, theirs in _contenders(*of_pool, self.k):
+                kept = self._largest(sources[rows], their_targets, theirs)
+                parts.append((np.repeat(rows, kept.sum(axis=1)), their_targets[kept], theirs[kept]))
+        rows, *columns_found = map(np.concatenate, zip(*parts, strict=True))
+        found = Candidates(sources[rows], *columns_found)
         return found.take(np.lexsort((self._tie_order(found.sources, found.targets), -found.logits, rows)))
 
     def fillers(self, sources: np.ndarray) -> sparse.csr_array:
@@ -119,6 +123,28 @@ class Wanted:
             order = self._tie_order(sources[row], targets[row, tied])
             best[row, tied[np.argpartition(order, -surplus[row])[-surplus[row] :]]] = False
         return best
+
+
+def _contenders(targets: np.ndarray, logits: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, ...]]:
+    """Parts of the rows, each with targets and logits that still hold a row's k largest and all their ties.
+
+    A maximum costs a tenth of a partition. So a wide row is dealt into hands, and only the best hands stay.
+    """
+    rows, width = np.arange(len(logits)), logits.shape[1]
+    if width < _WIDE_PER_PLACE * k or not k:
+        yield rows, targets, logits
+        return
+    size = math.isqrt(width // (4 * k))
+    hands = width // size
+    highest = logits[:, : size * hands].reshape(len(rows), size, hands).max(axis=1)
+    best = np.argpartition(highest, -2 * k, axis=1)[:, -2 * k :]
+    ordered = np.sort(np.take_along_axis(highest, best, axis=1), axis=1)
+    is_clear = ordered[:, 0] < ordered[:, k]
+    dealt = (best[is_clear, :, None] + hands * np.arange(size)).reshape(-1, 2 * k * size)
+    undealt = np.tile(np.arange(size * hands, width), (len(dealt), 1))
+    places = rows[is_clear, None], np.hstack([dealt, undealt])
+    yield rows[is_clear], targets[places], logits[places]
+    yield rows[~is_clear], targets[~is_clear], logits[~is_clear]
 
 
 def pair_noise(first: np.ndarray | int, second: np.ndarray | int, seed: int) -> np.ndarray:

@@ -10,7 +10,7 @@ N = 30
 def brute_force(wanted, sources, logits):
     rows = []
     for source, row in zip(sources, logits, strict=True):
-        allowed = [t for t in range(N) if t != source and not wanted.forbidden[source, t]]
+        allowed = [t for t in np.flatnonzero(~wanted.forbidden[[source]].toarray()) if t != source]
         ranked = sorted(
             allowed,
             key=lambda t: (-row[t], t if wanted.seed is None else pair_noise(source, t, wanted.seed)[0]),
@@ -32,6 +32,18 @@ def test_the_best_of_each_pool_equal_a_sort_whether_or_not_the_columns_are_every
     targets = rng.permuted(np.tile(np.arange(N), (12, 1)), axis=1)
     found = wanted.best_of(sources, np.take_along_axis(logits, targets, axis=1), targets)
     assert list(zip(*found, strict=True)) == expected
+
+
+@pytest.mark.parametrize("levels", [3, 400, 10**9])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_rows_so_wide_that_they_are_narrowed_first_equal_a_sort_too(levels, pooled):
+    rng, width = np.random.default_rng(0), 2003
+    pools = rng.integers(NEVER_OFFERED, 3, width) if pooled else np.zeros(width, int)
+    wanted = Wanted(2, pools, sparse.csr_array(rng.random((width, width)) < 0.1), seed=3)
+    sources, logits = rng.permutation(width)[:12], rng.integers(levels, size=(12, width)).astype(float)
+    logits[:3, -1] = levels
+    found = wanted.best_of(sources, logits.copy())
+    assert list(zip(*found, strict=True)) == brute_force(wanted, sources, logits)
 
 
 def test_ties_favour_no_node():

@@ -12,9 +12,10 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
 from fairadj_jax.links.ranker.candidates import Picker
 from fairadj_jax.links.ranker.features import PairFeatures, Recipe, stacked
-from fairadj_jax.links.ranker.matrices import entries, in_parallel, pattern
+from fairadj_jax.links.ranker.matrices import entries, pattern
 from fairadj_jax.links.ranker.profiles import Profiles
 from fairadj_jax.lists.candidates import NEVER_OFFERED, Wanted
+from fairadj_jax.threads import in_parallel
 
 _HIDDEN_SHARE = 0.1
 _NEWCOMER_SHARE = 0.02

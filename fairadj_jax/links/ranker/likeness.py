@@ -82,7 +82,7 @@ class TraitLeads(Evidence):
 
 
 class Cosines(Evidence):
-    """On a small graph: the profiles' exact cosine, and how many of each end's neighbours resemble the other."""
+    """On a small graph: the profiles' exact cosine, and each end's neighbours who resemble the other."""
 
     def __init__(self, profiles: Profiles, links: sparse.csr_array) -> None:
         self._profiles = profiles

@@ -1,19 +1,14 @@
 """The float32 matrix work that the pair features share."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+
+from fairadj_jax.threads import in_parallel
 
 Rows: TypeAlias = np.ndarray | sparse.csr_array
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-_MOST_THREADS = 8
 _POWER_STEPS = 3
 _STRIP = 96
 
@@ -109,11 +104,3 @@ def times_dense(matrix: sparse.csr_array, dense: np.ndarray) -> np.ndarray:
     """`matrix @ dense`, in strips of columns that stay in the processor's cache."""
     strips = [dense[:, start : start + _STRIP] for start in range(0, dense.shape[1], _STRIP)]
     return np.hstack(in_parallel(matrix.__matmul__, strips))
-
-
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`map` on threads, which suffice since NumPy and SciPy release the interpreter's lock."""
-    if len(items) <= 1:
-        return [function(item) for item in items]
-    with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
-        return list(threads.map(function, items))

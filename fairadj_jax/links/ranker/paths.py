@@ -11,13 +11,13 @@ from fairadj_jax.links.ranker.evidence import Columns, Evidence, Pairs
 from fairadj_jax.links.ranker.matrices import (
     Rows,
     entries,
-    in_parallel,
     normalised,
     reciprocal,
     runs_within,
     scaled,
     with_values,
 )
+from fairadj_jax.threads import in_parallel
 
 # The paths of two steps that all sources together may follow: so many each, or so many in all.
 _WALKS_PER_NODE, _WALKS_IN_ALL = 600, 4e8

@@ -73,7 +73,7 @@ class Baskets(Evidence):
 
 
 class Factors(Evidence):
-    """Users and items: the interactions as a few leading singular vectors rebuild them. It covers every item."""
+    """Users and items: every interaction, as a few leading singular vectors rebuild it."""
 
     def __init__(self, links: sparse.csr_array, num_users: int) -> None:
         interactions = normalised(links[:num_users])

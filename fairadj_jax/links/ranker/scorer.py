@@ -13,10 +13,11 @@ from fairadj_jax.errors import InputError
 from fairadj_jax.links.ranker.candidates import Picker
 from fairadj_jax.links.ranker.features import PairFeatures, Recipe, stacked
 from fairadj_jax.links.ranker.guessing import Guesser
-from fairadj_jax.links.ranker.matrices import Rows, in_parallel, row_dots
+from fairadj_jax.links.ranker.matrices import Rows, row_dots
 from fairadj_jax.links.ranker.networks import Networks
 from fairadj_jax.links.ranker.profiles import Profiles
 from fairadj_jax.lists.candidates import Candidates, Wanted
+from fairadj_jax.threads import in_parallel
 
 _PAIRS_AT_ONCE = 2**14
 
