@@ -30,6 +30,9 @@ paper: $(INSTALLED)
 bench: $(VENV)/.installed-bench
 	$(PYTHON) -m benchmarks.versus_pyg
 	$(PYTHON) -m benchmarks.kernels
+	$(PYTHON) -m benchmarks.audit_scale --lists
+	$(PYTHON) -m benchmarks.serving
+	$(PYTHON) -m benchmarks.many_lists embeddings items recommender
 
 $(INSTALLED): requirements.txt pyproject.toml
 	$(SYSTEM_PYTHON) -m venv $(VENV)

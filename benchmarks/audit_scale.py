@@ -4,15 +4,13 @@ python -m benchmarks.audit_scale [--lists]
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measure import whole_process
 from fairadj_jax.data.synthetic import planted_graph
 from fairadj_jax.io.tables import write_csv
 
@@ -38,14 +36,7 @@ def measure(folder: Path, kind: str) -> tuple[float, float]:
         "--sensitive=group",
         "--json",
     ]
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "fairadj_jax", "audit", *flags], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("The audit failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+    return whole_process(sys.executable, "-m", "fairadj_jax", "audit", *flags)
 
 
 def main() -> None:

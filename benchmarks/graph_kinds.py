@@ -12,11 +12,12 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from benchmarks import graph_data
 from fairadj_jax.config import load_config, resolve
@@ -61,27 +62,37 @@ def free_metrics(scorer: Scorer, split: Split) -> dict[str, float]:
     return list_metrics(entries, links, graph.groups, K, graph.offered, target_groups=item_groups)
 
 
-def tuned_als(graph: Graph, seed: int) -> Fitted:
-    """Each setting in turn takes its best value on validation links, until none changes."""
+def fitted_als(graph: Graph, settings: Mapping[str, float], seed: int, num_threads: int = 1) -> Any:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    def fitted(train: Graph, settings: Mapping[str, float]) -> Fitted:
-        model = AlternatingLeastSquares(**settings, random_state=seed, num_threads=1)
-        model.fit(sparse.csr_matrix(interaction_matrix(train)), show_progress=False)
-        return Fitted(np.concatenate([model.user_factors, model.item_factors]))
+    with threadpool_limits(1, "blas"):  # As implicit asks.
+        model = AlternatingLeastSquares(**settings, random_state=seed, num_threads=num_threads)
+        model.fit(sparse.csr_matrix(interaction_matrix(graph)), show_progress=False)
+    return model
 
+
+def as_scorer(als: Any) -> Fitted:
+    return Fitted(np.concatenate([als.user_factors, als.item_factors]))
+
+
+def best_als_settings(graph: Graph, seed: int) -> dict[str, float]:
+    """Each setting in turn takes its best value on validation links, until none changes."""
     validation = hold_out_validation(graph, 0.1, seed)
 
     @functools.cache
     def ndcg(**settings: float) -> float:
-        return free_metrics(fitted(validation.train, settings), validation)["ndcg"]
+        return free_metrics(as_scorer(fitted_als(validation.train, settings, seed)), validation)["ndcg"]
 
     best, before = {"factors": 32, "regularization": 10, "alpha": 1}, None
     while best != before:
         before = best
         for name, values in ALS_GRID.items():
             best = max((best | {name: value} for value in values), key=lambda settings: ndcg(**settings))
-    return fitted(graph, best)
+    return best
+
+
+def tuned_als(graph: Graph, seed: int) -> Fitted:
+    return as_scorer(fitted_als(graph, best_als_settings(graph, seed), seed))
 
 
 class Reciprocate:

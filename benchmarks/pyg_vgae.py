@@ -1,11 +1,16 @@
 """PyTorch Geometric's VGAE as its users write it, at this library's sizes and on the same split."""
 
+import sys
+
 import numpy as np
 import torch
 from torch_geometric.nn import VGAE, GCNConv
 
 from fairadj_jax.data.records import Graph
+from fairadj_jax.data.splits import make_split
+from fairadj_jax.datasets.graphs import load_graph
 from fairadj_jax.links.fitted import Fitted
+from fairadj_jax.metrics.ranking import roc_auc
 
 
 class Encoder(torch.nn.Module):
@@ -43,3 +48,11 @@ class Trainer:
         self.model.eval()
         with torch.no_grad():
             return Fitted(self.model.encode(self.features, self.edge_index).numpy())
+
+
+if __name__ == "__main__":
+    split = make_split(load_graph({"name": sys.argv[1]}), 0.1, 0, 0)
+    trainer = Trainer(split.train, 0)
+    for _ in range(200):
+        trainer.step()
+    print(roc_auc(split.labels, trainer.fitted().scores(split.pairs)))

@@ -24,7 +24,7 @@ def measure(
     label: str, preset: str, overrides: dict[str, Any], num_nodes: int | None = None
 ) -> dict[str, float]:
     """Prints a line, and returns the median seconds per step of each phase."""
-    config = resolve(load_config(preset, overrides))
+    config = resolve(load_config(preset, {**overrides, "lists.k": 0}))
     if num_nodes is None:
         task = experiment.load_task(config)
     else:

@@ -1,17 +1,20 @@
-"""A whole split of FairAdj and FairAdj+ beside 200 steps of PyTorch Geometric's VGAE.
+"""A whole split of FairAdj, FairAdj+ and the ranker beside 200 steps of PyTorch Geometric's VGAE.
 
-    python -m benchmarks.versus_pyg [--graphs cora unc28 berkeley13_full]
+    python -m benchmarks.versus_pyg [--graphs cora unc28 berkeley13_full] [--repeats 5]
 
 Each row has a process of its own and no compilation cache. Our times include the split, the layout and
-the evaluation; PyG's are its training steps alone.
+the evaluation; PyG's are its training steps alone. Last come whole processes on Cora, as a first command is.
 """
 
 import argparse
+import collections
 import statistics
+import sys
+import tempfile
 from functools import partial
 from typing import Any, NamedTuple
 
-from benchmarks.measure import in_new_process, median_seconds, peak_gigabytes, timed
+from benchmarks.measure import in_new_process, median_seconds, peak_gigabytes, timed, whole_process
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.splits import Split
@@ -21,9 +24,10 @@ from fairadj_jax.training.trial import Trial
 
 FURTHER_SPLITS = 5
 OURS = {
-    "FairAdj, exact": {"utility.loss": "exact"},
-    "FairAdj, sampled": {"utility.loss": "sampled"},
-    "FairAdj+": {"method": "fairadj_plus"},
+    "FairAdj, exact": {"utility.loss": "exact", "lists.k": 0},
+    "FairAdj, sampled": {"utility.loss": "sampled", "lists.k": 0},
+    "FairAdj+": {"method": "fairadj_plus", "lists.k": 0},
+    "ranker, with its lists": {"method": "ranker"},
 }
 # PyG takes seconds for a step here, so one step is compared.
 BY_THE_STEP = ("berkeley13_full",)
@@ -72,10 +76,29 @@ def _first_split(preset: str) -> Split:
     return experiment.load_task(config).split(config, 0)
 
 
+def first_commands(repeats: int) -> None:
+    """The three take turns, so that a slow spell of the machine falls on all."""
+    seconds = collections.defaultdict(list)
+    for _ in range(repeats):
+        seconds["PyG"].append(whole_process(sys.executable, "-m", "benchmarks.pyg_vgae", "cora")[0])
+        with tempfile.TemporaryDirectory() as scratch:
+            for cache in ("empty", "filled"):
+                command = ("-m", "fairadj_jax", "train", "--config=cora", f"--workdir={scratch}/{cache}")
+                environment = {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/compiled"}
+                environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+                took, _ = whole_process(sys.executable, *command, environment=environment)
+                seconds[f"train, {cache} cache"].append(took)
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    rows = ([name, f"{took:.1f}", f"{medians['PyG'] / took:.2f}×"] for name, took in medians.items())
+    print_table(["a whole process on Cora", "seconds", "speed"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", nargs="+", default=["cora", "unc28", *BY_THE_STEP])
-    for preset in parser.parse_args().graphs:
+    parser.add_argument("--graphs", nargs="*", default=["cora", "unc28", *BY_THE_STEP])
+    parser.add_argument("--repeats", type=int, default=5, help="of the whole processes")
+    arguments = parser.parse_args()
+    for preset in arguments.graphs:
         if preset in BY_THE_STEP:
             rows = {"PyG, a step": in_new_process(pyg_step, preset)}
             rows["a sampled step"] = in_new_process(our_step, preset)
@@ -96,6 +119,8 @@ def main() -> None:
         )
         print_table([preset, "seconds", "speed", "compiling, s", "peak GB", "AUC, split 0"], cells)
         print(flush=True)
+    if arguments.repeats:
+        first_commands(arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Drives Algorithm 1's rounds from the host: curves, progress, checkpoints and the divergence check."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -30,6 +31,7 @@ def train(
     """
     phases, lengths = (np.array(column) for column in zip(*schedule.segments(), strict=True))
     state = alternate.initial_state(objective, weights, trial.seed)
+    compiling = _compile_ahead(objective, state, schedule)
     watch = trial.watch if logits_at else None
     names = [*jax.eval_shape(alternate.monitor, objective, state), *(watch.names if watch else ())]
     curves = {name: np.zeros(len(phases)) for name in names}
@@ -39,6 +41,7 @@ def train(
     done, (state, best, curves) = checkpoints.restore((state, state if stopping else None, curves))
     states = _round_after_round(objective, state, schedule)
     while done < len(phases) and not (stopping and stopping.has_stalled(curves, done)):
+        compiling[phases[done]].result()
         state = next(states)
         values = jax.device_get(alternate.monitor(objective, state))
         if not all(abs(value) < _DIVERGED_FROM for value in values.values()):
@@ -55,6 +58,17 @@ def train(
         trial.report(lengths[:done].sum() / lengths.sum())
     history = {"step": np.cumsum(lengths), "phase": phases, **curves}
     return state if best is None else best, {name: column[:done] for name, column in history.items()}
+
+
+def _compile_ahead(objective: Objective, state: State, schedule: Schedule) -> dict[str, Future]:
+    """Each phase's compilation, which goes on beside the tracing of the next and the first steps."""
+    pool, steps = ThreadPoolExecutor(), np.int32(1)
+    compiling = {"utility": pool.submit(alternate.utility_phase.lower(objective, state, steps).compile)}
+    if schedule.fair_steps:
+        compiling["fairness"] = pool.submit(alternate.fairness_phase.lower(objective, state, steps).compile)
+    pool.shutdown(wait=False)
+    alternate.monitor.lower(objective, state).compile()
+    return compiling
 
 
 class _Stopping(NamedTuple):

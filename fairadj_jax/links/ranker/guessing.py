@@ -7,7 +7,7 @@ features and never to nodes, and its penalty is the one that best predicts nodes
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 
 from fairadj_jax.data.adjacency import symmetric_adjacency
 from fairadj_jax.data.records import UNKNOWN_GROUP, Graph
@@ -60,6 +60,8 @@ def fit_guesser(graph: Graph, profiles: Profiles | None, seed: int) -> Guesser:
         return value, np.concatenate(slopes) + penalty * np.concatenate([np.zeros(num_groups), weights])
 
     def solve(nodes: np.ndarray, penalty: float) -> np.ndarray:
+        from scipy import optimize  # Slow to import, and few runs get here.
+
         start = np.zeros(num_groups * (1 + _VIEWS * vectors.shape[1]))
         return optimize.minimize(
             loss, start, (nodes, penalty), "L-BFGS-B", True, options={"maxiter": _ITERATIONS}
