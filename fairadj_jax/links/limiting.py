@@ -1,19 +1,17 @@
 """Fitting a run's limits. It sees the training graph alone, so the held-out links cannot steer it."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from fairadj_jax.data.records import Graph, pair_kinds
 from fairadj_jax.data.splits import hold_out_validation
 from fairadj_jax.errors import InputError
-from fairadj_jax.links.listing import Lister, ListRule
+from fairadj_jax.links.listing import Lister
 from fairadj_jax.links.scorer import Inductive, Scorer
 from fairadj_jax.lists.constraints import Rehearsal
-from fairadj_jax.lists.limits import fit_offsets, notice_unmet
+from fairadj_jax.lists.limits import Solution, fit_offsets
 from fairadj_jax.lists.shortlists import Shortlists
 
 EVERY_NODE_UP_TO = 20_000
@@ -31,10 +29,10 @@ def listed_sources(graph: Graph, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(graph.sources, _SAMPLED_SOURCES, replace=False))
 
 
-def fit_limits(
-    lister: Lister, served: Shortlists, validation_fraction: float, retrain: Callable[[Graph], Scorer]
-) -> tuple[ListRule, dict[str, Any]]:
-    """The lister's rule with its offsets, and for each limit the gap that they reach in fitting.
+def limit_fitter(
+    lister: Lister, validation_fraction: float, retrain: Callable[[Graph], Scorer]
+) -> Callable[[Shortlists], Solution]:
+    """From the shortlists to be served, to the offsets that meet the limits of the lister's rule.
 
     `retrain` is called if `hit_gap` needs lists made without some links, and the scorer cannot make them.
     """
@@ -42,13 +40,7 @@ def fit_limits(
     rehearsals = list(_rehearsals(lister, validation_fraction, retrain)) if "hit_gap" in rule.limits else []
     share = 1.0 if len(lister.graph.sources) <= EVERY_NODE_UP_TO else _SHARE_OF_LIMIT_ON_A_SAMPLE
     aims = {key: limit if key == "hit_gap" else share * limit for key, limit in rule.limits.items()}
-    offsets, gaps = fit_offsets(aims, served, rehearsals, lister.roster, keep_unknown=rule.use_groups)
-    notice_unmet(rule.limits, gaps)
-    reached = {
-        key: {"limit": limit, "fitted": gaps[key], "met": gaps[key] <= limit}
-        for key, limit in rule.limits.items()
-    }
-    return dataclasses.replace(rule, offsets=offsets if offsets.any() else None), reached
+    return lambda served: fit_offsets(aims, served, rehearsals, lister.roster, keep_unknown=rule.use_groups)
 
 
 def _rehearsals(lister: Lister, fraction: float, retrain: Callable[[Graph], Scorer]) -> Iterator[Rehearsal]:

@@ -13,10 +13,11 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import Split
 from fairadj_jax.errors import notice
 from fairadj_jax.links.kinds import heuristic_for
-from fairadj_jax.links.limiting import fit_limits, listed_sources
+from fairadj_jax.links.limiting import limit_fitter, listed_sources
 from fairadj_jax.links.listing import Lister, ListRule
 from fairadj_jax.links.scorer import Scorer
 from fairadj_jax.lists.candidates import Candidates
+from fairadj_jax.lists.limits import notice_unmet
 from fairadj_jax.lists.shortlists import Shortlists
 from fairadj_jax.metrics.lists import attention, list_metrics, measurable_groups, occurrence, set_aside
 
@@ -51,9 +52,21 @@ def evaluate_lists(
     served = lister.shortlists(yardstick.sources, report)
     offsets, facts = np.zeros(lister.roster.num_kinds), yardstick.describe()
     if rule.limits:
-        rule, facts["limits"] = fit_limits(lister, served, validation_fraction, retrain)
-        offsets = offsets if rule.offsets is None else rule.offsets
+        fit = limit_fitter(lister, validation_fraction, retrain)
+        offsets, gaps = fit(served)
+        notice_unmet(rule.limits, gaps)
+        rule = dataclasses.replace(rule, offsets=offsets if offsets.any() else None)
+        facts["limits"] = {
+            key: {"limit": limit, "fitted": gaps[key], "met": gaps[key] <= limit}
+            for key, limit in rule.limits.items()
+        }
         facts |= yardstick.effect_of_limits(served, offsets)
+        held_out = dataclasses.replace(graph, edges=split.pairs[split.labels])
+        if rule.limits.keys() - {"hit_gap"} and (spared := forbidden_matrix(held_out, graph.declined)).nnz:
+            # `recommend` offers none of these, and the targets that take their places move the gaps.
+            known = yardstick.forbidden + spared
+            in_service = dataclasses.replace(lister, forbidden=known).shortlists(yardstick.sources)
+            facts["served_offsets"] = fit(in_service).offsets.tolist()
     name, heuristic = heuristic_for(graph)
     facts["heuristic"] = {"method": name, "metrics": yardstick.unlimited(heuristic)}
     entries = served.listed(offsets)

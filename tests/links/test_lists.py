@@ -16,6 +16,7 @@ from fairadj_jax.links import limiting
 from fairadj_jax.links.fitted import Fitted
 from fairadj_jax.links.listing import Lister, ListRule
 from fairadj_jax.links.methods import resource_allocation
+from fairadj_jax.links.ranker.scorer import Ranker
 from fairadj_jax.links.task import LinkTask
 from fairadj_jax.lists.candidates import Candidates, Wanted
 from fairadj_jax.training.trial import Trial
@@ -34,6 +35,11 @@ def outcome_of(graph, fit=None, **overrides):
     return LinkTask(graph, fit).run_split(
         settings(method="resource_allocation", **overrides), 0, Trial(seed=5)
     )
+
+
+def ranker_outcome(graph, **overrides):
+    quick = {"method": "ranker", "ranker.folds": 2, "ranker.steps": 100, "ranker.networks": 1}
+    return LinkTask(graph).run_split(settings(**quick, **overrides), 0, Trial(seed=5))
 
 
 @pytest.mark.parametrize("at_once", [2**22, 200])
@@ -74,6 +80,34 @@ def test_the_offsets_and_lists_are_the_same_whichever_links_were_held_out(fit):
     assert held.lists.rule.offsets.any()
     np.testing.assert_array_equal(held.lists.rule.offsets, never_had.lists.rule.offsets)
     np.testing.assert_array_equal(held.lists.entries.pairs, never_had.lists.entries.pairs)
+
+
+@pytest.mark.slow
+def test_the_ranker_and_its_offsets_are_the_same_whichever_links_were_held_out():
+    held = ranker_outcome(segregated_graph(), lists__limits="hit_gap=0.1,exposure_gap=0.01")
+    never_had = ranker_outcome(
+        held.split.train, lists__limits="hit_gap=0.1,exposure_gap=0.01", data__test_fraction=0
+    )
+    assert held.lists.rule.offsets.any()
+    np.testing.assert_equal(held.arrays(), never_had.arrays())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("use_groups", [False, True])
+def test_changing_every_group_at_serving_time_changes_no_list_unless_groups_may_be_read(use_groups):
+    outcome = ranker_outcome(segregated_graph(), lists__limits="hit_gap=0.1", lists__use_groups=use_groups)
+    graph, stored = outcome.split.train, outcome.arrays()
+    assert outcome.lists.rule.offsets.any()
+
+    def served(groups):
+        regrouped = dataclasses.replace(graph, groups=groups)
+        scorer = Ranker.from_arrays(stored).for_graph(regrouped)
+        (block,) = Lister(scorer, regrouped, ListRule.from_arrays(stored), 10).lists(graph.sources)
+        return block.entries.pairs
+
+    others = (graph.groups + np.random.default_rng(0).choice([1, 2], graph.num_nodes) + 1) % 3 - 1
+    assert (others != graph.groups).all()
+    assert np.array_equal(served(others), served(graph.groups)) != use_groups
 
 
 def test_a_stored_rule_serves_the_lists_that_were_fitted():

@@ -7,6 +7,7 @@ from other_graphs import made_up_newcomers, write_other_files
 from own_files import made_up_frames
 
 import fairadj_jax as fj
+from fairadj_jax.data.synthetic import user_item_graph
 from fairadj_jax.errors import keeping_notices
 
 FRIENDSHIPS, PEOPLE = made_up_frames()
@@ -95,6 +96,16 @@ def test_the_test_lists_are_served_on_request(graph, tmp_path):
         pd.testing.assert_frame_equal(same.test_lists(), model.test_lists())
     held_out = model.test_scores().query("label == 1")[["source", "target"]]
     assert len(model.test_lists().merge(held_out)) > len(model.recommend().merge(held_out)) == 0
+
+
+def test_a_limit_holds_in_the_served_lists_though_they_leave_out_the_held_out_links(tmp_path):
+    shop = user_item_graph(300, 100, 6000)
+    fj.fit(shop, "ease", {"lists.limits": "exposure_gap=0.05", "data.test_fraction": 0.4}, workdir=tmp_path)
+    for offer_held_out in (False, True):
+        top = fj.load_model(tmp_path).recommend(offer_held_out=offer_held_out)
+        makers = shop.item_groups[300:][top["target"].astype(int)]
+        exposure = np.bincount(makers, 1 / np.log2(top["rank"] + 1)) / np.bincount(shop.item_groups[300:])
+        assert 0.03 < 1 - exposure.min() / exposure.max() <= 0.05
 
 
 def test_a_notice_says_when_a_limit_no_longer_holds(graph):

@@ -1,0 +1,44 @@
+"""Run folders of format 2, and a saved audit, open and serve as they did when they were written."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairadj_jax
+
+RUNS = runpy.run_path(str(Path(__file__).parent / "commands.py"))["FORMAT_2_RUNS"]
+
+
+@pytest.fixture(autouse=True)
+def stored(fairadj, tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-2", tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_is_found_finished_and_scores_and_recommends_as_it_did(fairadj, name):
+    model_file = Path(f"runs/{name}/split_000/model.npz")
+    written = model_file.stat().st_mtime_ns
+    assert fairadj(*RUNS[name]).status == 0
+    assert model_file.stat().st_mtime_ns == written
+
+    model, scored = (
+        fairadj_jax.load_model(f"runs/{name}"),
+        pd.read_csv(model_file.with_name("test_scores.csv")),
+    )
+    np.testing.assert_allclose(model.score(scored[["source", "target"]]), scored["score"], atol=1e-3)
+    assert fairadj("recommend", f"--run=runs/{name}", "--out=top.csv").status == 0
+    top, expected = pd.read_csv("top.csv"), pd.read_csv(f"expected/top_{name}.csv")
+    # Another processor's float32 may swap two targets that all but tie.
+    assert (top["target"] == expected["target"]).mean() > 0.95
+    np.testing.assert_allclose(top["score"], expected["score"], atol=1e-3)
+
+
+def test_a_saved_audit_compares_with_a_new_one():
+    now = fairadj_jax.audit_lists("expected/top_ranker.csv", "people.csv", "gender")
+    saved = fairadj_jax.Audit.load("audit.json")
+    assert saved.metrics["exposure_gap"].value == pytest.approx(now.metrics["exposure_gap"].value)
+    assert now.compare(saved)["exposure_gap"].trend is None

@@ -1,0 +1,32 @@
+"""Write the fixtures of run folder format 2 into the current folder. See README.md."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from commands import FORMAT_2_RUNS
+from write_fixtures import run, write_inputs
+
+from fairadj_jax import audit_lists
+
+
+def write_purchases():
+    rng = np.random.default_rng(0)
+    pd.DataFrame({"item": range(30), "maker": ["large", "small"] * 15}).to_csv("items.csv", index=False)
+    users, items = np.nonzero(rng.random((48, 30)) < np.tile([0.3, 0.1], 15))
+    purchases = {"user": pd.read_csv("people.csv")["id"][users].to_numpy(), "item": items}
+    pd.DataFrame(purchases).to_csv("purchases.csv", index=False)
+
+
+if __name__ == "__main__":
+    write_inputs()
+    write_purchases()
+    Path("expected").mkdir()
+    for name, command in FORMAT_2_RUNS.items():
+        run(*command)
+        run("recommend", f"--run=runs/{name}", f"--out=expected/top_{name}.csv")
+    Path("audit.json").write_text(audit_lists("expected/top_ranker.csv", "people.csv", "gender").to_json())
+    for record in Path("runs").glob("*/config.json"):  # It names its inputs by this machine's paths.
+        record.write_text(record.read_text().replace(f"{Path.cwd()}/", ""))
+    for lock in Path("runs").rglob("*.lock"):
+        lock.unlink()
