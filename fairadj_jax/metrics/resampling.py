@@ -3,6 +3,7 @@
 Every audited figure is a function of a few totals, so a draw never sorts or copies the rows.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fairadj_jax.threads import in_parallel
+
 _NUMBERS_PER_BLOCK = 4_000_000
+_THREADS_FROM_NODES = 20_000
 
 Totals = dict[str, np.ndarray]
 
@@ -67,14 +71,13 @@ def shuffled_totals(
     rng: np.random.Generator,
 ) -> Iterator[Totals]:
     """Blocks of [B, *shape] totals, each with the groups dealt anew among the nodes of each pool (a mask)."""
-    observed, dealt = totals_of(tallies_for(groups)), groups.copy()
-    members = [np.flatnonzero(pool) for pool in pools]
+    observed, members = totals_of(tallies_for(groups)), [np.flatnonzero(pool) for pool in pools]
     for size in _block_sizes(draws, len(groups), observed):
-        block = []
-        for _ in range(size):
-            for nodes in members:
-                dealt[nodes] = groups[rng.permutation(nodes)]
-            block.append(totals_of(tallies_for(dealt)))
+        deals = list(np.tile(groups, (size, 1)))
+        for dealt, nodes in itertools.product(deals, members):
+            dealt[nodes] = groups[rng.permutation(nodes)]
+        each = in_parallel if len(groups) >= _THREADS_FROM_NODES else map
+        block = list(each(lambda dealt: totals_of(tallies_for(dealt)), deals))
         yield {name: np.stack([totals[name] for totals in block]) for name in observed}
 
 

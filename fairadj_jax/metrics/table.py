@@ -43,7 +43,7 @@ class Metric:
 METRICS = {
     "accuracy": Metric("Accuracy", "predictions"),
     "macro_f1": Metric("Macro F1", "predictions"),
-    "auc": Metric("Ranking quality (ROC AUC)", "pairs", also_in="predictions"),
+    "auc": Metric("Ranking quality", "pairs", also_in="predictions"),
     "ap": Metric("Average precision", "pairs"),
     "dp_gap": Metric("Gap in mean score", "pairs",
         "{0} score higher on average than {1}", needs_truth=False),
@@ -91,7 +91,7 @@ METRICS = {
     "pair_ndkl": Metric("Distance of that top from the links' mix of pairs of groups", "ranks",
         needs_truth=False, at_most=math.inf, wanted="lower"),
 
-    "ndcg": Metric("Quality of the lists (NDCG)", "lists"),
+    "ndcg": Metric("Quality of the lists", "lists"),
     "ndcg_few_links": Metric("Quality of the lists of people with few links", "lists"),
     "recall": Metric("Share of a user's true links that are listed", "lists"),
     "hit_intra": Metric("True links within a group that are listed", "lists"),
@@ -112,7 +112,7 @@ METRICS = {
         "True links to {less} are listed less often than those to {more}", relative=True),
     "reach": Metric("Share of the candidates that are in some list", "lists", needs_truth=False),
     # No gap: people's own links are seldom mixed at random, so nearly every real list is "beyond chance".
-    "ndkl": Metric("Distance from the target mix (NDKL)", "lists",
+    "ndkl": Metric("Distance from the target mix", "lists",
         needs_truth=False, at_most=math.inf, wanted="lower"),
 
     "sp_gap": Metric("Statistical parity", "predictions",

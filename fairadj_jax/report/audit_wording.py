@@ -54,11 +54,9 @@ def summary(audit: Audit) -> str:
     if not measured:
         return "No gap could be measured, so this audit does not show fairness."
     rest = f" Another {len(gaps) - measured} could not be measured." if measured < len(gaps) else ""
-    if real:
-        return f"{real} of the {measured} gaps measured {'is' if real == 1 else 'are'} beyond chance.{rest}"
+    found = f"Gaps beyond chance: {real} of {measured} measured.{rest}"
     return (
-        f"None of the {measured} gaps measured is shown to exceed chance.{rest} "
-        "That is no proof of fairness: the intervals say how large each could be."
+        found if real else f"{found} That is no proof of fairness: the intervals say how large each could be."
     )
 
 
@@ -133,7 +131,7 @@ def check(audit: Audit, check: Check, before: Audit | None = None) -> str:
     claims = {
         "fail_above": f"is {known}, against a limit of {limit}",
         "fail_below": f"is {known}, against a floor of {limit}",
-        "fail_worse": f"changed by {known}, and may be worse by {limit}",
+        "fail_worse": f"changed by {known}, against an allowed worsening of {limit}",
     }
     sentence = f"{METRICS[check.key].title} ({check.key}) {claims[check.rule]}."
     return f"{sentence} {reason}" if check.outcome == "inconclusive" else sentence
