@@ -191,7 +191,7 @@ def main() -> None:
             name: coverage(world, world.truth(), options.trials or 500, 200) for name, world in WORLDS.items()
         }
     else:
-        shares = shuffled_school(options.trials or 300)
+        shares = shuffled_school(options.trials or 500)
     print((100 * pd.DataFrame(shares)).round(1).to_string())
 
 

@@ -9,6 +9,7 @@ the others, and are judged on their friendships with those. --seed draws other p
 import argparse
 import functools
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from benchmarks.graph_kinds import K, kept, print_means
 from fairadj_jax.datasets.schools import MISSING, PROFILE_FIELDS, read_school
 from fairadj_jax.metrics.lists import list_metrics
 
-RULE_FIELDS = ["year", "dorm", "major"]
+RULE = {"year": 1, "dorm": 1, "major": 1}
+HIGH_SCHOOL_FIRST = RULE | {"high_school": 4}
 WITHHELD = 0.1
 
 
@@ -37,10 +39,12 @@ def trained(people: pd.DataFrame, edges: np.ndarray, seed: int) -> fairadj_jax.M
     return fairadj_jax.fit(graph, "ranker", {"data.test_fraction": 0, "lists.k": 0, "seed": seed})
 
 
-def rule_lists(people: pd.DataFrame, new: np.ndarray, old: np.ndarray, tie_breaks: np.ndarray) -> np.ndarray:
-    """Those who share most of year, dorm and major. `tie_breaks` is [new, old], and under 1."""
-    fields = people[RULE_FIELDS].to_numpy(float, na_value=np.nan)
-    matches = (fields[new, None] == fields[None, old]).sum(axis=2)
+def rule_lists(
+    people: pd.DataFrame, new: np.ndarray, old: np.ndarray, tie_breaks: np.ndarray, weights: Mapping[str, int]
+) -> np.ndarray:
+    """Those whose shared fields weigh most. `tie_breaks` is [new, old], and under 1."""
+    fields = people[list(weights)].to_numpy(float, na_value=np.nan)
+    matches = (fields[new, None] == fields[None, old]) @ np.array(list(weights.values()))
     best = old[np.argsort(-matches - tie_breaks, axis=1)[:, :K]]
     return np.stack([np.repeat(new, K), best.ravel()], axis=1)
 
@@ -70,11 +74,11 @@ def measure(people: pd.DataFrame, edges: np.ndarray, seed: int) -> dict[str, dic
     model, joined = trained(people[~is_new], known, seed), people[is_new]
     degrees = np.bincount(known.ravel(), minlength=count)[old]
     noise = rng.random((len(new), len(old)))
+    by_degree = (degrees + noise) / (degrees.max() + 1)
     alone = {
-        "profile alone: rule": rule_lists(people, new, old, noise),
-        "profile alone: rule, then degree": rule_lists(
-            people, new, old, (degrees + noise) / (degrees.max() + 1)
-        ),
+        "profile alone: rule": rule_lists(people, new, old, noise, RULE),
+        "profile alone: rule, then degree": rule_lists(people, new, old, by_degree, RULE),
+        "profile alone: high school first": rule_lists(people, new, old, by_degree, HIGH_SCHOOL_FIRST),
         "profile alone: ranker": listed(model.extended(joined)),
     }
     halves = {

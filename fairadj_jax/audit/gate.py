@@ -13,6 +13,7 @@ from fairadj_jax.metrics.table import METRICS
 
 # Not a metric of the model, yet a gate can ask for it: the share of the rows that the gaps speak for.
 COVERAGE = "coverage"
+_SIGNIFICANCE_ALONE = 0.01
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 _STRADDLES = "its interval lies on both sides of the limit"
 
@@ -74,10 +75,9 @@ def judge(
 
 def _judge_above(found: Estimate, limit: float) -> tuple[str, str]:
     by_chance = "the limit is below the chance level: groups dealt at random would often break it too"
-    # A figure without a verdict of its own is in no joint test, so all of its interval must clear chance.
-    is_usual = found.p_value > SIGNIFICANCE or (
-        found.beyond_chance is None and found.low <= found.chance_high
-    )
+    is_usual = found.p_value > SIGNIFICANCE
+    if found.beyond_chance is None:  # It is in no joint test, so its false alarms add to those of the gaps.
+        is_usual = found.p_value > _SIGNIFICANCE_ALONE or found.low <= found.chance_high
     if found.low > limit and is_usual:
         return "inconclusive", f"it is over the limit, but {by_chance}"
     if found.low > limit:

@@ -25,7 +25,7 @@ class FieldGraph(struct.PyTreeNode):
     fields: Array
     links: Support
     row_mass: Array
-    numbers: Array
+    numbers: Array | None = None
 
     @property
     def adjustable(self) -> dict[str, Support]:
@@ -44,8 +44,8 @@ class CatGCN(nn.Module):
     hops: int = 1
 
     @nn.compact
-    def embed(self, graph: FieldGraph, training: bool = False) -> tuple[Array, Array]:
-        """Each user's [N, C] logits of their categories, which are propagated, and of their numbers."""
+    def embed(self, graph: FieldGraph, training: bool = False) -> Array:
+        """Each user's [N, C] logits of their own categories."""
         chex.assert_rank(graph.fields, 2)
         table = self.param("embeddings", nn.initializers.glorot_uniform(), (self.num_values, self.hidden))
         dropout = Dropout(self.dropout if training else 0.0)
@@ -64,23 +64,16 @@ class CatGCN(nn.Module):
 
         pair_products = (field_sum(table) ** 2 - field_sum(table**2)) / 2
         local_logits = nn.Dense(self.num_classes, name="local_output")(pair_products)
-        logits = self.balance * global_logits + (1 - self.balance) * local_logits
-        if not graph.numbers.shape[1]:
-            return logits, jnp.zeros_like(logits)
-        return logits, NumberLogits(self.num_classes, gain=3.0, name="numbers")(graph.numbers)
+        return self.balance * global_logits + (1 - self.balance) * local_logits
 
+    @nn.compact
     def aggregate(
-        self,
-        graph: FieldGraph,
-        weights: dict[str, Array],
-        embedded: tuple[Array, Array],
-        training: bool = False,
+        self, graph: FieldGraph, weights: dict[str, Array], logits: Array, training: bool = False
     ) -> Array:
-        # Averaged with dozens of neighbours', what a user's own numbers say would be lost.
-        logits, of_numbers = embedded
         for _ in range(self.hops):
             logits = graph.row_mass[:, None] * propagate(graph.links, weights[LINKS], logits)
-        return logits + of_numbers
+        # Added last: averaged with dozens of neighbours', what a user's own numbers say would be lost.
+        return NumberLogits(self.num_classes, gain=3.0, name="numbers")(logits, graph.numbers)
 
     def __call__(self, graph: FieldGraph, weights: dict[str, Array], training: bool = False) -> Array:
         return self.aggregate(graph, weights, self.embed(graph, training))

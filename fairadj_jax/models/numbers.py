@@ -5,7 +5,7 @@ from jax import Array
 
 
 class NumberLogits(nn.Module):
-    """A linear path that starts at 0: [N, K] -> [N, C].
+    """Adds to [N, C] logits a linear path from any [N, K] numbers. It starts at 0.
 
     Adam moves a parameter by about its rate at each step. Without the `gain`, the rest of the network
     overfits, and stops the training, before this path has learned.
@@ -15,6 +15,8 @@ class NumberLogits(nn.Module):
     gain: float
 
     @nn.compact
-    def __call__(self, numbers: Array) -> Array:
+    def __call__(self, logits: Array, numbers: Array | None) -> Array:
+        if numbers is None or not numbers.shape[1]:
+            return logits
         kernel = self.param("kernel", nn.initializers.zeros, (numbers.shape[1], self.num_classes))
-        return self.gain * (numbers - numbers.mean(axis=0, keepdims=True)) @ kernel
+        return logits + self.gain * (numbers - numbers.mean(axis=0, keepdims=True)) @ kernel

@@ -49,7 +49,7 @@ class TypedGraph(struct.PyTreeNode):
     attributes: Array
     value_vectors: Array | None
     relations: tuple[Relation, ...]
-    numbers: Array
+    numbers: Array | None = None
 
     @property
     def adjustable(self) -> dict[str, Support]:
@@ -184,8 +184,7 @@ class RHGN(nn.Module):
         """The users' logits: [N, C]."""
         for layer in self.layer:
             hidden = layer(graph, weights, hidden, training)
-        logits = self.output(hidden[USER])
-        return logits + self.numbers(graph.numbers) if graph.numbers.shape[1] else logits
+        return self.numbers(self.output(hidden[USER]), graph.numbers)
 
     def __call__(self, graph: TypedGraph, weights: dict[str, Array], training: bool = False) -> Array:
         return self.aggregate(graph, weights, self.embed(graph), training)
@@ -200,7 +199,8 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, graph: TypedGraph) -> Nodes:
         inputs, table = dict(graph.vectors), graph.value_vectors
-        inputs[USER] = jnp.concatenate([inputs[USER], graph.numbers], axis=1)
+        if graph.numbers is not None:
+            inputs[USER] = jnp.concatenate([inputs[USER], graph.numbers], axis=1)
         if ITEM in inputs:
             if table is None:
                 shape = (self.num_values, inputs[ITEM].shape[1])

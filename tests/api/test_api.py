@@ -113,7 +113,7 @@ def test_scores_and_metrics_agree(model):
     pairs = scored[["target", "source"]].to_numpy()
     np.testing.assert_allclose(model.score(pairs), scored["score"])
     assert model.evaluate(scored).items() < model.metrics.items()
-    assert model.evaluate(pairs, scored["label"]) == pytest.approx(model.metrics)
+    assert model.evaluate(pairs, scored["label"]) == pytest.approx(model.evaluate(scored))
 
 
 def test_fit_is_the_train_command(fairadj, model, tmp_path):

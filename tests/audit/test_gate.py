@@ -7,6 +7,8 @@ from audited import QUICK, blind_lists, made_up_people, made_up_predictions, mad
 from scipy.special import expit, logit
 
 from fairadj_jax import InputError, ReadOptions, audit_lists, audit_predictions, audit_scores
+from fairadj_jax.audit.gate import judge
+from fairadj_jax.metrics.intervals import Estimate
 from fairadj_jax.metrics.table import METRICS, keys_of
 
 PEOPLE = made_up_people(("F", "M", "F", "M", "X", "F", "M", "X", "X", "F"), 300)
@@ -191,6 +193,12 @@ def test_ndkl_has_a_chance_level_and_no_verdict():
         and audit.metrics["ndkl"].beyond_chance is None
     )
     assert audit.gate({"ndkl": 0.7}).outcome == "fail"
+
+
+@pytest.mark.parametrize(("p_value", "outcome"), [(0.03, "inconclusive"), (1 / 101, "fail")])
+def test_a_figure_outside_the_joint_test_needs_stronger_evidence_to_fail(p_value, outcome):
+    found = Estimate(0.5, 0.49, 0.51, chance=0.3, chance_high=0.4, p_value=p_value, at_most=2.0)
+    assert judge({"fail_above": {"ndkl": 0.1}}, {"ndkl": found}, {}, []).outcome == outcome
 
 
 @pytest.mark.parametrize(("floor", "outcome"), [(0.25, "pass"), (0.355, "inconclusive"), (0.5, "fail")])

@@ -33,6 +33,10 @@ def run(method, graph=GRAPH, index=0, **overrides):
     return LinkTask(graph).run_split(config, index, Trial(seed=index))
 
 
+def scores(outcome):
+    return outcome.fitted.scores(outcome.split.pairs)
+
+
 @pytest.fixture(scope="module")
 def vgae():
     return run("vgae")
@@ -74,7 +78,7 @@ def test_the_embeddings_are_the_encoders_mean_on_the_learned_adjacency(fair):
 
 def test_no_fairness_steps_is_the_vgae(vgae):
     np.testing.assert_allclose(
-        run("fairadj", fair__pairs="edges", fair__steps=0).scores, vgae.scores, atol=1e-4
+        scores(run("fairadj", fair__pairs="edges", fair__steps=0)), scores(vgae), atol=1e-4
     )
 
 
@@ -173,7 +177,7 @@ def test_the_model_does_not_depend_on_the_held_out_edges(vgae):
 
 def test_huge_features_give_the_same_model(vgae):
     huge = run("vgae", segregated_graph(features=GRAPH.features * 1e30))
-    np.testing.assert_allclose(huge.scores, vgae.scores, atol=0.02)
+    np.testing.assert_allclose(scores(huge), scores(vgae), atol=0.02)
 
 
 def test_edge_weights_set_the_initial_adjacency_in_any_unit():

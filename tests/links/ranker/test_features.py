@@ -66,7 +66,7 @@ def test_cosines_are_those_of_the_smoothed_profiles():
     close(found["topics around both"], cosine_similarity(LINKS @ vectors))
     close(found["resemblance around>"], np.arcsinh(300 * LINKS @ cosine_similarity(vectors).clip(0) ** 4))
     close(describe_all(FRIENDS, recipe_for(FRIENDS, small=False))["topics"], found["cosine"])
-    traits = FRIENDS.features.toarray() > 0
+    traits = FRIENDS.features.toarray()[:, ~recipe.measurements] > 0
     close(found["rare traits"], np.arcsinh(10 * traits / traits.sum(axis=0) @ traits.T))
 
 

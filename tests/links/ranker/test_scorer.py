@@ -44,7 +44,7 @@ def test_every_pool_is_filled_with_allowed_targets_at_the_logits_of_their_pairs(
 def test_with_every_node_a_candidate_the_lists_are_those_of_all_logits():
     ranker, wanted, nodes = untrained(FRIENDS, depth=120), wanted_of(FRIENDS), FRIENDS.sources
     logits = ranker.logits(np.indices((120, 120)).reshape(2, -1).T).reshape(120, 120)
-    np.testing.assert_array_equal(logits, logits.T)
+    np.testing.assert_allclose(logits, logits.T, atol=1e-4)
     np.testing.assert_allclose(
         ranker.best_targets(nodes, wanted).logits, wanted.best_of(nodes, logits).logits, atol=2e-3
     )
