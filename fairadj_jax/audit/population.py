@@ -204,10 +204,9 @@ def _population_of_graph(source: Graph | str | os.PathLike[str], record: Record)
         nodes,
         graph.groups[order],
         graph.group_names,
-        None,
-        edges,
-        graph.kind != "undirected",
-        *items,
+        edges=edges,
+        directed=graph.kind != "undirected",
+        items=items[0] if items else None,
         item_groups=named,
     )
 

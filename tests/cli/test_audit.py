@@ -155,7 +155,7 @@ def test_reads_a_runs_own_files(fairadj):
     )
     trained = json.loads(Path("run/metrics.json").read_text())["splits"][0]
     shared = trained.keys() & scores["metrics"].keys()
-    assert len(shared) == 8
+    assert len(shared) == 14
     assert {key: scores["metrics"][key]["value"] for key in shared} == pytest.approx(
         {key: trained[key] for key in shared}
     )

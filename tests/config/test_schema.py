@@ -6,6 +6,7 @@ import pytest
 from graphs import awkward_graph
 
 from fairadj_jax.config import flatten, load_config, resolve, result_settings
+from fairadj_jax.data.synthetic import user_item_graph
 from fairadj_jax.links.methods import METHODS
 from fairadj_jax.links.settings import SCHEMA
 from fairadj_jax.runs.folder import run_name
@@ -56,7 +57,8 @@ class Watched:
 @pytest.mark.parametrize("name", METHODS)
 def test_a_method_reads_only_the_keys_that_it_declares(name):
     config = Watched(resolve(load_config("custom", {"method": name, "rounds": 1, "utility.steps": 1})), set())
-    METHODS[name].fit(awkward_graph(), config, Trial())
+    graph = awkward_graph() if "undirected" in METHODS[name].graphs else user_item_graph(40, 30, 300)
+    METHODS[name].fit(graph, config, Trial())
     assert config.keys <= METHODS[name].settings.keys() | SCHEMA.shared.keys()
 
 

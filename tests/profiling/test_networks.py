@@ -96,7 +96,7 @@ def test_two_processes_checkpoint_resume_and_agree_with_one(tmp_path, fairadj):
         write_split, RunFolder.write_split = RunFolder.write_split, lambda *_: None
         cli.main(sys.argv[1:])
         RunFolder.write_split = write_split
-        sys.modules["fairadj_jax.alternate"].utility_phase = None
+        sys.modules["fairadj_jax.alternate"].one_round = None
         sys.exit(cli.main(sys.argv[1:]))
     """
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -60,10 +61,9 @@ def test_a_stopped_run_resumes(fairadj, uninterrupted, monkeypatch, number, inde
     assert stopped.returncode == (1 if number == signal.SIGINT else -number), stopped.stderr
     assert "Traceback" not in stopped.stderr
 
-    calls, utility_phase = [], alternate.utility_phase
-    monkeypatch.setattr(alternate, "utility_phase", lambda *args: calls.append(1) or utility_phase(*args))
+    monkeypatch.setattr(alternate, "utility_phase", mock.Mock(wraps=alternate.utility_phase))
     assert fairadj(*COMMAND, "--workdir=run").status == 0
-    assert len(calls) == phases_left
+    assert alternate.utility_phase.call_count == phases_left
     assert results("run") == uninterrupted
     assert not list(Path("run").rglob("checkpoints"))
 
