@@ -14,7 +14,8 @@ from fairadj_jax.lists.candidates import Candidates, Wanted
 from fairadj_jax.threads import in_parallel
 
 _PAIRS_AT_ONCE = 65_536
-_LOGITS_AT_ONCE = 3 * 2**20
+_LOGITS_AT_ONCE = 2**22
+_SCREENED_FROM = 10_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,19 +68,21 @@ class Fitted:
 
     def logits_from(self, sources: np.ndarray) -> np.ndarray:
         """[B] node positions -> their [B, N] logits with every node."""
-        block = self._scaled(sources) @ self._as_targets
-        if self.neighbourhoods is not None:
-            overlap = (self.neighbourhoods[sources] @ self._neighbours_of).tocoo()
-            block[overlap.coords] += self.overlap_weight * np.log1p(overlap.data)
-        if self.bias:
-            block += self.bias
-        return block
+        return self._rows(sources, self._columns) + self.bias
 
     def best_targets(self, sources: np.ndarray, wanted: Wanted) -> Candidates:
-        blocks = np.array_split(sources, 1 + len(sources) * len(self.embeddings) // _LOGITS_AT_ONCE)
-        return Candidates.joined(
-            in_parallel(lambda block: wanted.best_of(block, self.logits_from(block)), blocks)
-        )
+        """Single precision is twice as fast, so on a large graph it picks twice as many, to score exactly."""
+        num_nodes, width = self.embeddings.shape
+        screens = width and num_nodes >= _SCREENED_FROM and self.embeddings.dtype == np.float32
+
+        def best(block: np.ndarray) -> Candidates:
+            if not screens:
+                return wanted.best_of(block, self.logits_from(block))
+            rough = wanted.doubled.best_of(block, self._rows(block, self.embeddings.T))
+            return wanted.best_among(rough._replace(logits=self.logits(rough.pairs)))
+
+        blocks = np.array_split(sources, 1 + len(sources) * num_nodes // _LOGITS_AT_ONCE)
+        return Candidates.joined(in_parallel(best, blocks))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"embeddings": self.embeddings, "bias": np.asarray(self.bias)}
@@ -115,8 +118,16 @@ class Fitted:
             parameters=section("parameters/"),
         )
 
+    def _rows(self, sources: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """[B, N] logits without the bias, in the precision of the [D, N] embeddings given."""
+        rows = self._scaled(sources).astype(columns.dtype) @ columns
+        if self.neighbourhoods is not None:
+            overlap = (self.neighbourhoods[sources] @ self._neighbours_of).tocoo()
+            rows[overlap.coords] += self.overlap_weight * np.log1p(overlap.data)
+        return rows
+
     @functools.cached_property
-    def _as_targets(self) -> np.ndarray:
+    def _columns(self) -> np.ndarray:
         return np.ascontiguousarray(self.embeddings.T, np.float64)
 
     @functools.cached_property

@@ -85,6 +85,17 @@ class Wanted:
         found = Candidates(sources[rows], *columns_found)
         return found.take(np.lexsort((self._tie_order(found.sources, found.targets), -found.logits, rows)))
 
+    def best_among(self, scored: Candidates) -> Candidates:
+        """The wanted ones among distinct pairs. A source's rows must be together, in any order."""
+        lists = scored.lists
+        lengths = np.bincount(lists)
+        firsts = np.cumsum(lengths) - lengths
+        places = lists, np.arange(len(lists)) - firsts[lists]
+        logits = np.full((len(lengths), lengths.max(initial=0)), -np.inf)
+        targets = np.zeros(logits.shape, np.int32)
+        logits[places], targets[places] = scored.logits, scored.targets
+        return self.best_of(scored.sources[firsts], logits, targets)
+
     def fillers(self, sources: np.ndarray) -> sparse.csr_array:
         """[B, N] true at enough arbitrary nodes of each pool to fill a list, whatever is forbidden."""
         needed = self.k + 1 + np.diff(self.forbidden.indptr)[sources]
@@ -97,6 +108,10 @@ class Wanted:
             columns = members[(starts[rows] + np.arange(len(rows))) % len(members)]
             filled += sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), filled.shape)
         return filled
+
+    @functools.cached_property
+    def doubled(self) -> "Wanted":
+        return dataclasses.replace(self, k=2 * self.k)
 
     @functools.cached_property
     def _members(self) -> dict[int, np.ndarray]:

@@ -1,5 +1,6 @@
 """Euclidean projection of each row of a matrix onto the probability simplex."""
 
+import itertools
 from functools import partial
 
 import chex
@@ -11,7 +12,6 @@ from fairadj_jax.ops.graph import Chunks, Support
 from fairadj_jax.ops.propagate import at_rows, row_sums
 from fairadj_jax.ops.shards import map_over_shards
 
-_BUCKET_RATIO = 4
 _CHUNKS_AT_ONCE = 1024
 
 
@@ -67,10 +67,8 @@ def _project_rows(support: Support, weights: Array) -> Array:
     def project_share(share: tuple[Chunks, Array], _: None) -> Array:
         chunks, values = share
         values = jnp.where(chunks.filled, values, -jnp.inf)
-        narrower, width = 0, 1
-        while narrower * weights.shape[1] < support.shape[1]:
+        for narrower, width in itertools.pairwise(_bucket_widths(-(-support.shape[1] // weights.shape[1]))):
             values = _project_bucket(chunks, values, narrower, width)
-            narrower, width = width, width * _BUCKET_RATIO
         return jnp.where(chunks.filled, values, 0)
 
     return map_over_shards(support.mesh, project_share, (support.chunks, weights), None)
@@ -83,6 +81,14 @@ def _project_rows_jvp(primals: tuple[Support, Array], tangents: tuple[Support, A
     counts = row_sums(support, (projected > 0).astype(projected.dtype))
     common = at_rows(support, row_sums(support, moving) / jnp.maximum(counts, 1))
     return projected, jnp.where(projected > 0, moving - common, 0)
+
+
+def _bucket_widths(longest: int) -> list[int]:
+    """From 0 to `longest`. Each bucket takes long to compile, so the few long rows get wider ones."""
+    widths = [0, 1]
+    while widths[-1] < longest:
+        widths.append(min(widths[-1] * (4 if widths[-1] < 64 else 16), longest))
+    return widths
 
 
 def _project_bucket(chunks: Chunks, values: Array, narrower: int, width: int) -> Array:

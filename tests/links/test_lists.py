@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from graphs import awkward_graph, segregated_graph, settings
+from scipy import sparse
 from sklearn.metrics import ndcg_score
 
 from fairadj_jax import rerank_lists
@@ -58,6 +59,18 @@ def test_resource_allocation_lists_networkxs_best_pairs(monkeypatch, at_once):
     np.testing.assert_allclose(np.expm1(found.logits), -np.sort(-index[sources])[:, :5].ravel(), atol=1e-12)
     np.testing.assert_allclose(np.expm1(found.logits), index[found.sources, found.targets], atol=1e-12)
     np.testing.assert_allclose(found.logits, scorer.logits(found.pairs), atol=1e-12)
+
+
+@pytest.mark.parametrize("num_pools", [1, 3])
+def test_a_large_graphs_lists_are_those_of_its_exact_logits(num_pools):
+    rng, size = np.random.default_rng(0), 12_000
+    links = sparse.random_array((size, size), density=1e-3, format="csr", rng=rng)
+    embeddings = rng.normal(size=(size // 2, 8)).astype(np.float32).repeat(2, axis=0)
+    scorer = Fitted(embeddings, rng.normal(size=8), bias=0.3, neighbourhoods=links, overlap_weight=20)
+    wanted, sources = Wanted(5, rng.integers(num_pools, size=size), links > 0, 0), rng.permutation(size)[:400]
+    found, exact = scorer.best_targets(sources, wanted), wanted.best_of(sources, scorer.logits_from(sources))
+    np.testing.assert_array_equal(found.pairs, exact.pairs)
+    np.testing.assert_allclose(found.logits, exact.logits, rtol=1e-12)
 
 
 def test_a_runs_ndcg_is_scikit_learns_over_all_candidates():

@@ -68,12 +68,8 @@ class ResourceAllocation:
             )
         # The fillers are too small to change an index, and are rounded back to 0 with the sums' own noise.
         indices = self.neighbourhoods[sources] @ self._transposed + wanted.fillers(sources) * 1e-300
-        rows = entry_rows(indices)
-        places = rows, np.arange(indices.nnz) - indices.indptr[rows]
-        logits = np.full((len(sources), np.diff(indices.indptr).max(initial=0)), -np.inf)
-        targets = np.zeros(logits.shape, np.int32)
-        logits[places], targets[places] = np.log1p(indices.data.round(14)), indices.indices
-        return wanted.best_of(sources, logits, targets)
+        logits = np.log1p(indices.data.round(14))
+        return wanted.best_among(Candidates(sources[entry_rows(indices)], indices.indices, logits))
 
     @functools.cached_property
     def _transposed(self) -> sparse.csr_array:

@@ -119,15 +119,8 @@ class Ranker:
             block = sources[positions]
             rows = features.rows(block)
             candidates = picker.pick(block, rows)
-            at = entry_rows(candidates)
-            places = at, np.arange(len(at)) - candidates.indptr[at]
-            logits = np.full((len(block), np.diff(candidates.indptr).max()), -np.inf)
-            targets = np.zeros(logits.shape, np.int32)
-            logits[places], targets[places] = (
-                self._score(block, rows, at, candidates.indices),
-                candidates.indices,
-            )
-            found = wanted.best_of(block, logits, targets)
+            at, targets = entry_rows(candidates), candidates.indices
+            found = wanted.best_among(Candidates(block[at], targets, self._score(block, rows, at, targets)))
             sorter = np.argsort(block)
             return positions[sorter[np.searchsorted(block, found.sources, sorter=sorter)]], found
 
