@@ -12,9 +12,12 @@ import pytest
 
 from fairadj_jax import alternate
 from fairadj_jax.cli import main
+from fairadj_jax.links.task import _TRAINING_SHARE
 
 COMMAND = ["train", "--config=demo", "--config.baseline=None", "--config.num_splits=2", "--config.rounds=2"]
 COMMAND += ["--config.utility.steps=20", "--config.fair.steps=5", "--config.checkpoint_seconds=0"]
+# A split's progress covers its lists too, so half of the training comes before half of the split.
+AFTER_ONE_ROUND = _TRAINING_SHARE / 2
 
 # Runs the command line, and sends itself a signal when split INDEX has reached FRACTION.
 STOPPED_RUN = """
@@ -51,7 +54,11 @@ def uninterrupted(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("number", "index", "fraction", "phases_left"),
-    [(signal.SIGKILL, 1, 0.5, 2), (signal.SIGKILL, 0, 1, 4), (signal.SIGINT, 0, 0.5, 6)],
+    [
+        (signal.SIGKILL, 1, AFTER_ONE_ROUND, 2),
+        (signal.SIGKILL, 0, 1, 4),
+        (signal.SIGINT, 0, AFTER_ONE_ROUND, 6),
+    ],
     ids=["killed within a split", "killed between splits", "Ctrl-C"],
 )
 @pytest.mark.slow
