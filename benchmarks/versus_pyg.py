@@ -60,9 +60,14 @@ def pyg_split(preset: str) -> Row:
 
     split = _first_split(preset)
     Trainer(split.train, 0).step()
-    trainer = Trainer(split.train, 0)
-    seconds, _ = timed(lambda: [trainer.step() for _ in range(200)])
-    return Row(seconds, peak_gigabytes(), auc=roc_auc(split.labels, trainer.fitted().scores(split.pairs)))
+
+    def train(seed: int) -> tuple[float, float]:
+        trainer = Trainer(split.train, seed)
+        seconds, _ = timed(lambda: [trainer.step() for _ in range(200)])
+        return seconds, roc_auc(split.labels, trainer.fitted().scores(split.pairs))
+
+    times, aucs = zip(*map(train, range(FURTHER_SPLITS)), strict=True)
+    return Row(statistics.median(times), peak_gigabytes(), auc=aucs[0])
 
 
 def pyg_step(preset: str) -> Row:
