@@ -134,7 +134,8 @@ def kept(path: Path, compute: Callable[[], dict]) -> dict:
 def print_means(title: str, rows: list[dict]) -> None:
     by_method = pd.DataFrame(rows).dropna(axis=1, how="all").groupby("method", sort=False)
     means, deviations = 100 * by_method.mean(), 100 * by_method.std(ddof=0)
-    print(f"\n{title}, ×100\n{means.map('{:.1f}'.format) + deviations.map(' ± {:.1f}'.format)}", flush=True)
+    cells = (means.map("{:.1f}".format) + deviations.map(" ± {:.1f}".format)).mask(means.isna(), "")
+    print(f"\n{title}, ×100\n{cells.to_string()}", flush=True)
 
 
 def main() -> None:
@@ -146,7 +147,6 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    pd.set_option("display.width", 200, "display.max_columns", 20)
     for name in arguments.graphs:
         graph, case, rows = getattr(graph_data, name)(), CASES[name], []
         for method in arguments.methods or case.methods:

@@ -19,6 +19,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from benchmarks.graph_kinds import kept, print_means
+from benchmarks.lists import GRAPHS
 from benchmarks.measure import in_new_process, peak_gigabytes, timed
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.adjacency import symmetric_adjacency
@@ -28,6 +29,7 @@ from fairadj_jax.data.synthetic import user_item_graph
 from fairadj_jax.links.evaluation.limits import requirements
 from fairadj_jax.links.methods import METHODS
 from fairadj_jax.links.ranker.matrices import normalised, reciprocal, scaled
+from fairadj_jax.links.ranker.scorer import Ranker
 from fairadj_jax.links.scorers.base import Scorer
 from fairadj_jax.links.serving.listing import Lister, ListRule
 from fairadj_jax.links.task import LinkTask
@@ -37,6 +39,7 @@ from fairadj_jax.metrics.lists import list_metrics
 from fairadj_jax.training.trial import Trial, split_seed
 
 SHOWN = ("ndcg", "recall", "hit_gap", "exposure_gap", "reach", "beyond_5000")
+PRESETS = {**GRAPHS, "thinned": ("gowalla", {}), "pubmed": ("pubmed", {"data.features": "none"})}
 VARIANTS = {
     "large_budgets": {"method": "ranker", "ranker.budget_nodes": 100_000},
     "co_occurrences": {"method": "rp3beta", "rp3beta.alpha": 0, "rp3beta.beta": 0},
@@ -128,14 +131,25 @@ def fitted(method: str, graph: Graph, seed: int) -> Scorer:
     return METHODS[config.method].fit(graph, config, Trial(seed))
 
 
+def kept_ranker(name: str, index: int, graph: Graph, workdir: Path) -> Ranker:
+    """The ranker of a graph's split, which the fair graph's benchmark has as its teacher."""
+    path = workdir / f"{name}-ranker-{index}.npz"
+    if not path.exists():
+        workdir.mkdir(parents=True, exist_ok=True)
+        np.savez(path, **fitted("ranker", graph, split_seed(0, index)).to_arrays())
+    return Ranker.from_arrays(dict(np.load(path)))
+
+
 def measure(name: str, method: str, index: int, arguments: argparse.Namespace) -> dict:
-    changes = {"data.features": "none"} if name == "pubmed" else {}
-    config = resolve(load_config("gowalla" if name == "thinned" else name, changes))
+    config = resolve(load_config(*PRESETS.get(name, (name, {}))))
     split = LinkTask.load(config).split(config, index)
     if name == "thinned":
         third = np.random.default_rng(index).random(split.train.num_edges) < 1 / 3
         split = Split(split.train.keep_edges(third), split.pairs, split.labels)
-    scorer = fitted(method, split.train, split_seed(0, index))
+    if method == "ranker":
+        scorer: Scorer = kept_ranker(name, index, split.train, arguments.workdir)
+    else:
+        scorer = fitted(method, split.train, split_seed(0, index))
     return measured(scorer, split, config.lists.k, arguments.sources, tuple(arguments.limits))
 
 

@@ -14,7 +14,7 @@ from fairadj_jax.lists.top_k import top_k
 
 NEVER_OFFERED = -1
 LONGEST_LIST = 100_000
-_WIDE_PER_PLACE = 200
+_WIDE_PER_PLACE = 40
 
 
 class Candidates(NamedTuple):

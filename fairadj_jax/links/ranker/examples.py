@@ -19,7 +19,7 @@ from fairadj_jax.threads import in_parallel
 
 _HIDDEN_SHARE = 0.1
 _NEWCOMER_SHARE = 0.02
-_AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 32_000, 10, 40_000
+_AMPLE_LINKS, _MOST_FOLDS, _MOST_SOURCES = 48_000, 10, 40_000
 _MOST_LINKS = 80_000
 _NON_LINKS, _NON_LINKS_PER_SOURCE, _DISTANT_SHARE = 400_000, 40, 0.15
 # Where sources have many hidden links, most are no candidates. All of those would drown out the top.

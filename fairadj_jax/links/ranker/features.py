@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar, Self
 
@@ -23,6 +22,7 @@ from fairadj_jax.links.ranker.matrices import (
     runs_within,
     scaled,
     with_values,
+    zeroed,
 )
 from fairadj_jax.links.ranker.neighbours import Neighbours
 from fairadj_jax.links.ranker.outside import OutsideFamily, is_outside
@@ -115,10 +115,12 @@ class PairFeatures:
         self, sources: np.ndarray, rows: dict[str, Rows], barred: sparse.csr_array, offered: np.ndarray
     ) -> sparse.csr_array:
         """[B, N] the sum of the retrieval scores, each over its source's largest that is not barred."""
-        scores = (score for family in self.families for score in family.retrieval_scores(sources, rows))
-        allowed = (score - barred.multiply(score) for score in scores)
-        parts = [scaled(score, reciprocal(_row_maxima(score))) for score in allowed]
-        total = functools.reduce(operator.add, parts) if parts else sparse.csr_array(barred.shape)
+        scores = [score for family in self.families for score in family.retrieval_scores(sources, rows)]
+        if not scores:
+            return sparse.csr_array(barred.shape)
+        allowed = [zeroed(score, barred) for score in scores]
+        weights = [sparse.diags_array(reciprocal(_row_maxima(score)), format="csr") for score in allowed]
+        total = sparse.hstack(weights, format="csr") @ sparse.vstack(allowed, format="csr")
         return with_values(total, total.data * (self.popularity[total.indices] * offered[total.indices]))
 
     def describe(
@@ -160,7 +162,12 @@ def _neighbours(on: PairFeatures) -> Iterator[FeatureFamily]:
 
 def _factors(on: PairFeatures) -> Iterator[FeatureFamily]:
     most, num_users = on.recipe.budget.factors, on.graph.num_users
-    matrix = normalised(on.looped if num_users is None else on.links[:num_users])
+    if num_users is None:
+        # Every lone node and small component would take a singular vector (Qin and Rohe, 2013).
+        regularised = (on.walker.degrees + on.walker.mean_degree) ** -0.5
+        matrix = scaled(on.looped, regularised, regularised)
+    else:
+        matrix = normalised(on.links[:num_users])
     yield Factors(matrix, on.walker.degrees, {"few": most // 16, "some": most // 4, "all": most})
     if not on.recipe.budget.dense and on.recipe.budget.neighbours:
         # Where EASE is too dear, these say what it would of the busy nodes, which normalising plays down.

@@ -105,7 +105,7 @@ class Lookalikes(FeatureFamily):
         }
 
     def retrieval_scores(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
-        scores = self._sharp[sources] + (rows["resemblance around>"] + rows["resemblance around<"]) / 4
+        scores = self._sharp[sources] + (rows["resemblance around>"] + rows["resemblance around<"]) * 0.25
         return [with_values(scores, np.sqrt(scores.data))]
 
     def columns(self, pairs: PairBlock) -> Columns:

@@ -13,7 +13,7 @@ from fairadj_jax.threads import in_parallel
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 ENTRIES_AT_ONCE = 2**20
-_POWER_STEPS = 3
+_POWER_STEPS, _BUCKETS = 3, 2**12
 # A node is the neighbour of at most so many times as many nodes as it chooses itself.
 _MOST_CHOSEN = 4
 
@@ -55,6 +55,16 @@ def pattern(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp
 def entries(matrix: Rows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """`matrix[rows, columns]`, which SciPy returns as a sparse array when it is empty."""
     return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)
+
+
+def zeroed(matrix: sparse.csr_array, places: sparse.csr_array) -> sparse.csr_array:
+    """0 wherever `places` is true. Few entries share a bucket of columns with one, and are looked up."""
+    rows, buckets = entry_rows(matrix), np.zeros((matrix.shape[0], _BUCKETS), bool)
+    buckets[entry_rows(places), places.indices & (_BUCKETS - 1)] = True
+    suspects = np.flatnonzero(buckets.take(rows * _BUCKETS + (matrix.indices & (_BUCKETS - 1))))
+    values = matrix.data.copy()
+    values[suspects[entries(places, rows[suspects], matrix.indices[suspects])]] = 0
+    return with_values(matrix, values)
 
 
 def row_dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -62,6 +62,31 @@ def test_with_every_neighbour_the_votes_are_those_of_the_dense_matrices(name):
         votes = np.arcsinh(weights @ links / weights[shared > 0].mean())
         close(found[f"{vote} votes>"], votes[graph.sources])
         close(found[f"{vote} votes<"], votes.T[graph.sources])
+    shares = shared / (links.sum(axis=1) + 5)
+    for vote, weights in {"voter's share": shares, "own share": shares.T}.items():
+        close(found[f"{vote} votes>"], np.cbrt(weights**3 @ links)[graph.sources])
+        close(found[f"{vote} votes<"], np.cbrt(weights**3 @ links).T[graph.sources])
+
+
+def test_lone_nodes_leave_the_features_of_the_others_as_they_were():
+    """Training hides all the links of some nodes, and the network must see there what it sees in serving."""
+    graph = planted_graph(1500, 15000)
+    thinner = graph.keep_edges(~(graph.edges >= 1470).any(axis=1))
+    recipe = recipe_for(graph, factors=32, dense=False)
+    sources, at, targets = np.arange(200), *np.indices((200, 200)).reshape(2, -1)
+    served, trained = (
+        features.describe(sources, features.rows(sources), at, targets)
+        for features in (recipe.features(each, recipe.profiles(each)) for each in (graph, thinner))
+    )
+    for name in (name for name in served if "factors" in name):
+        assert 0.5 < np.abs(trained[name]).mean() / np.abs(served[name]).mean() < 2, name
+
+
+def test_entries_are_zeroed_at_the_places_given_and_not_at_those_that_share_their_bucket():
+    rng = np.random.default_rng(0)
+    matrix, places = (sparse.random_array((4, 30_000), density=0.2, rng=rng, format="csr") for _ in "ab")
+    found = matrices.zeroed(matrix, places > 0).toarray()
+    np.testing.assert_allclose(found, matrix.toarray() * (places.toarray() == 0), rtol=1e-6)
 
 
 def test_nearest_neighbours_are_symmetric_and_few_even_where_everyone_chooses_one_node():
