@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import sparse, special
 
 from fairadj_jax.data.records import Graph
 from fairadj_jax.errors import InputError
@@ -21,7 +21,6 @@ from fairadj_jax.io import files
 from fairadj_jax.io.changes import Changes
 from fairadj_jax.io.sides import is_table_source
 from fairadj_jax.io.tables import TableSource, read_table
-from fairadj_jax.links.scorers.fitted import EdgeWeights
 from fairadj_jax.links.serving.server import Request, Server
 from fairadj_jax.links.task import LinkOutcome
 from fairadj_jax.lists.floors import Shares
@@ -31,6 +30,8 @@ from fairadj_jax.runs.folder import RunFolder
 from fairadj_jax.runs.served import open_server, save_server, stored_pairs
 
 IdPairs: TypeAlias = "TableSource | Iterable[tuple[Any, Any]] | np.ndarray"
+
+_EXPORTS = ("frame", "scipy", "networkx", "edge_index")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -170,18 +171,45 @@ class Model:
         """The lists that `metrics` measures, made from the training links: source, rank, target, score."""
         return self._test_table("test_lists")
 
+    def export(self, format: str = "frame") -> Any:
+        """The learned weights, one for each direction of each training link. A source's weights sum to 1.
+
+        Args:
+            format: `frame` has source, target and weight, as `fairadj export` writes them. `networkx` is a
+                DiGraph. `scipy` is a CSR array with a row for each source, and `edge_index` is PyG's
+                (`edge_index`, `edge_weight`). These two go by position in `graph.node_ids`.
+        """
+        if format not in _EXPORTS:
+            raise InputError(f"format is one of {', '.join(_EXPORTS)}; not {format!r}.")
+        if format == "frame":
+            return pd.DataFrame(self._server.weight_columns())
+        if format == "networkx":
+            import networkx
+
+            exported = networkx.DiGraph()
+            exported.add_nodes_from(self.graph.node_ids.tolist())
+            columns = (column.tolist() for column in self._server.weight_columns().values())
+            exported.add_weighted_edges_from(zip(*columns, strict=True))
+            return exported
+        learned = self._server.exported_weights()
+        if format == "scipy":
+            shape = (self.graph.num_nodes,) * 2
+            return sparse.csr_array((learned.weights, (learned.rows, learned.cols)), shape, copy=True)
+        return np.stack([learned.rows, learned.cols]).astype(np.int64), learned.weights.astype(np.float32)
+
     def edge_table(self) -> pd.DataFrame:
         """The learned adjacency: source, target, weight, initial_weight.
 
         Each row is a message from source to target. A target's weights, its self-loop among them, sum to 1.
+        A walk goes the other way, so for a recommender use `export`.
         """
-        learned, ids = self._adjacency(), self.graph.node_ids
+        learned, ids = self._server.adjacency, self.graph.node_ids
         ends = {"source": ids[learned.cols], "target": ids[learned.rows]}
         return pd.DataFrame(ends | {"weight": learned.weights, "initial_weight": learned.initial_weights})
 
     def edge_index(self) -> tuple[np.ndarray, np.ndarray]:
         """`edge_table` as PyG's `edge_index` and `edge_weight`, by position in `graph.node_ids`."""
-        learned = self._adjacency()
+        learned = self._server.adjacency
         return np.stack([learned.cols, learned.rows]).astype(np.int64), learned.weights.astype(np.float32)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -199,11 +227,6 @@ class Model:
 
     def _scores(self, pairs: np.ndarray) -> np.ndarray:
         return special.expit(self._server.scorer.logits(pairs))
-
-    def _adjacency(self) -> EdgeWeights:
-        if (learned := getattr(self._server.scorer, "adjacency", None)) is None:
-            raise InputError(f"{self.method} learns no adjacency. fairadj and fairadj_plus do.")
-        return learned
 
 
 def load_model(path: str | os.PathLike[str], split: int = 0) -> Model:

@@ -21,6 +21,7 @@ COMMANDS = {
     "inspect": "Describe a graph without training",
     "recommend": "Write each node's top new links from a run folder",
     "score": "Score given pairs with a run folder's model",
+    "export": "Write the edge weights that a run learned",
     "simulate": "Play rounds of suggestion and acceptance from a run folder",
     "audit": "Measure the bias in any model's scores, lists or predictions",
     "repair": "Reduce the bias in any model's scores or lists, with no retraining",

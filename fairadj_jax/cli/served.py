@@ -1,4 +1,4 @@
-"""What `recommend` and `score` share: the run, what has changed since, and where the rows go."""
+"""What `recommend`, `score` and `export` share: the run, what has changed since, and where the rows go."""
 
 import io
 import sys
@@ -26,12 +26,12 @@ _CHANGES = {
 }
 
 
-def define_run(flags: FlagValues) -> None:
+def define_run(flags: FlagValues, changes: Iterable[str] = _CHANGES) -> None:
     absl_flags.DEFINE_string("run", None, "The run folder that `train` wrote.", flags)
     absl_flags.DEFINE_integer("split", 0, "Whose model to use.", lower_bound=0, flag_values=flags)
     absl_flags.DEFINE_string("out", None, "The file to write; else standard output.", flags)
-    for name, holds in _CHANGES.items():
-        absl_flags.DEFINE_string(name, None, f"A table of {holds}.", flags)
+    for name in changes:
+        absl_flags.DEFINE_string(name, None, f"A table of {_CHANGES[name]}.", flags)
 
 
 def open_run(flags: FlagValues, inputs: Iterable[str | None]) -> "Server":
@@ -43,7 +43,7 @@ def open_run(flags: FlagValues, inputs: Iterable[str | None]) -> "Server":
 
     if not flags.run:
         raise InputError("--run is needed: the folder that `fairadj train` wrote.")
-    changes = {name: flags[name].value or None for name in _CHANGES}
+    changes = {name: flags[name].value or None for name in _CHANGES if name in flags}
     refuse_overwriting([flags.out], [flags.run, *changes.values(), *inputs])
     return open_server(RunFolder(flags.run), flags.split).extended(Changes(**changes))
 

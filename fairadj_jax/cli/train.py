@@ -112,7 +112,7 @@ def _print_summary(
         summary_blocks(splits, facts, caveats, paper, settings.get("lists.confidence"))
     ):
         print()
-        print_table(block.header, block.rows)
+        print_table(block.header, block.rows, block.text_columns)
         for sentence in block.sentences:
             print(printable(sentence))
         if position == 0 and "vgae" in {row.method for row in paper} - splits.keys():

@@ -22,7 +22,7 @@ class LinkMethod(Declaration):
     Attributes:
         graphs: the kinds of graph that `fit` takes.
         load: undoes its scorer's `to_arrays`.
-        guesses_groups: whether its scorer is a `GroupGuesser`.
+        guesses_groups: whether it pursues a limit with no group read in serving, as a `GroupGuesser` does.
         without_penalty: the settings that turn off a fairness term that may skew the lists' exposure.
     """
 

@@ -67,7 +67,8 @@ def _defaults(values: Values) -> Values:
         raise InputError("lists.limits needs lists to limit, and lists.k=0 makes none.")
     if reads_groups(limits) and not values["lists.use_groups"] and not method_of(values).guesses_groups:
         raise InputError(
-            "With lists.use_groups=False a limit is pursued in training alone. Only method=ranker does that."
+            "With lists.use_groups=False a limit is pursued in training alone. "
+            "Only method=ranker and method=fair_graph do that."
         )
     return PAPER_DEFAULTS | {"plus.criterion": "error_rates"}
 

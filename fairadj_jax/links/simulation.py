@@ -12,6 +12,7 @@ from fairadj_jax.errors import InputError, option
 from fairadj_jax.links.evaluation.limits import listed_sources, requirements
 from fairadj_jax.links.methods import heuristic_for
 from fairadj_jax.links.scorers.base import Inductive, Scorer
+from fairadj_jax.links.scorers.walk import WeightedWalk
 from fairadj_jax.links.serving.listing import Lister, ListRule
 from fairadj_jax.links.serving.server import Server
 from fairadj_jax.lists.candidates import Candidates, pair_noise
@@ -62,7 +63,9 @@ def policies_of(server: Server) -> dict[str, Policy]:
         heuristic_for(server.seen),
     )
     limited = {"limited": (server.scorer, server.rule)} if server.rule.limits else {}
-    return limited | {"free": (server.scorer, free), name: (heuristic, free)}
+    scorer = server.scorer
+    unlimited = scorer.on_plain_graph() if isinstance(scorer, WeightedWalk) and limited else scorer
+    return limited | {"free": (unlimited, free), name: (heuristic, free)}
 
 
 def simulate(
@@ -71,6 +74,8 @@ def simulate(
     """A row for each policy, repeat and round. Within a repeat every policy meets the same draws."""
     if loop.accept == "replay" and server.seen.num_edges == server.graph.num_edges:
         raise InputError(f"{option('accept')}=replay needs held-out links, and this run has none.")
+    if loop.refit_every and isinstance(server.scorer, WeightedWalk):
+        raise InputError(f"{option('refit_every')} fits offsets again, and {server.method} has none.")
     rows: list[dict[str, Any]] = []
     for name, policy in policies.items():
         for repeat in range(loop.repeats):

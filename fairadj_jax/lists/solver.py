@@ -6,7 +6,8 @@ Tied logits make the gaps jump, so ascent starts with the offsets dithered, whic
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,52 @@ _DITHER_DECAY = 0.8
 _MISS_PRECISION = 0.005
 
 
+class Ascent(NamedTuple):
+    """Where dual ascent stands: the [V] multipliers of all constraints, their step sizes and last moves."""
+
+    multipliers: np.ndarray
+    steps: np.ndarray
+    last_moves: np.ndarray
+
+    @classmethod
+    def start(cls, constraints: Sequence[Constraint], stride: float = 1.0) -> "Ascent":
+        zeros = np.zeros(sum(each.kinds.shape[1] for each in constraints))
+        return cls(zeros, zeros + stride * _FIRST_STEP, zeros)
+
+    def offsets(self, constraints: Sequence[Constraint], dither: float = 0.0) -> Offsets:
+        """In units of the logits' spread."""
+        blocks: dict[str, np.ndarray] = {}
+        for constraint, own in self._each(constraints):
+            blocks[constraint.block] = blocks.get(constraint.block, 0) + constraint.kinds @ own
+            blocks[constraint.block][DITHER] = dither
+        return Offsets(blocks)
+
+    def after(
+        self, constraints: Sequence[Constraint], listing: Listing, is_stuck: bool = False
+    ) -> tuple["Ascent", float]:
+        """One step on from the lists that these multipliers gave, and how far those exceed the limits."""
+        own_moves, longest, excess = [np.zeros(0)], [np.zeros(0)], 0.0
+        for constraint, own in self._each(constraints):
+            values, bound = constraint.measure(listing)
+            excess += _excess(constraint, values, bound)
+            # At rest a multiplier is 0, or it holds its value at the edge that it pushes away from.
+            move = np.clip(constraint.nearest(values - own, _AIM * bound) - values, -1, 1)
+            # Some of a cap's many values always swing over it. Pushing those alone ends, as auctions do.
+            own_moves.append(
+                move * constraint.exceeds(values, bound) if constraint.exceeds and is_stuck else move
+            )
+            longest.append(np.full(len(own), constraint.longest_step))
+        moves = np.concatenate(own_moves)
+        steps = np.minimum(
+            self.steps * np.where(moves * self.last_moves < 0, 0.5, 1.2), np.concatenate(longest)
+        )
+        return Ascent(self.multipliers + steps * moves, steps, moves), excess
+
+    def _each(self, constraints: Sequence[Constraint]) -> Iterator[tuple[Constraint, np.ndarray]]:
+        ends = np.cumsum([each.kinds.shape[1] for each in constraints], dtype=int)
+        return zip(constraints, np.split(self.multipliers, ends), strict=False)
+
+
 def fit_offsets(required: Requirements, served: Shortlists, kinds: PairKinds) -> Listing:
     """The lists of the best offsets within the limits, or of those that come closest.
 
@@ -39,24 +86,30 @@ def fit_offsets(required: Requirements, served: Shortlists, kinds: PairKinds) ->
         listing = Listing.of(offsets, pairs[rows], required.validation.found(offsets))
         return listing, served.candidates.logits[rows] @ listing.attention
 
-    def measured(listing: Listing, keys: Sequence[str]) -> list[str]:
-        results = dataclasses.replace(required, is_sample=False).results(listing.entries, listing.found)
-        return [key for key in keys if results[key]["state"] != "unmeasured"]
-
     free, _ = show(Offsets())
-    keys = measured(free, list(required.limits))
+    keys = measured_limits(required, free, list(required.limits))
     while True:
-        constraints = [constraint_for(key, required, kinds, free) for key in keys]
+        constraints = constraints_for(keys, required, kinds, free)
         if not any(_excess(each, *each.measure(free)) for each in constraints):
             return free
-        blocks = [
-            name for name in kinds.groups if kinds.use_groups and any(c.block == name for c in constraints)
-        ]
-        constraints += filter(None, (unknown_places(name, kinds, free) for name in blocks))
         chosen = _ascend(show, constraints, served.spread())
-        if (kept := measured(chosen, keys)) == keys:
+        if (kept := measured_limits(required, chosen, keys)) == keys:
             return chosen
         keys = kept
+
+
+def measured_limits(required: Requirements, listing: Listing, keys: Sequence[str]) -> list[str]:
+    results = dataclasses.replace(required, is_sample=False).results(listing.entries, listing.found)
+    return [key for key in keys if results[key]["state"] != "unmeasured"]
+
+
+def constraints_for(
+    keys: Sequence[str], required: Requirements, kinds: PairKinds, free: Listing
+) -> list[Constraint]:
+    """Those of these limits, and those that keep the places of people whose group is unknown."""
+    constraints = [constraint_for(key, required, kinds, free) for key in keys]
+    blocks = [name for name in kinds.groups if kinds.use_groups and any(c.block == name for c in constraints)]
+    return [*constraints, *filter(None, (unknown_places(name, kinds, free) for name in blocks))]
 
 
 def _excess(constraint: Constraint, values: np.ndarray, bound: float) -> float:
@@ -66,40 +119,17 @@ def _excess(constraint: Constraint, values: np.ndarray, bound: float) -> float:
 def _ascend(
     show: Callable[[Offsets], tuple[Listing, float]], constraints: Sequence[Constraint], unit: float
 ) -> Listing:
-    ends = np.cumsum([each.kinds.shape[1] for each in constraints])
-    longest = np.repeat([each.longest_step for each in constraints], np.diff(ends, prepend=0))
-    multipliers, steps, last_moves = np.zeros(ends[-1]), np.full(ends[-1], _FIRST_STEP), np.zeros(ends[-1])
     best: tuple[tuple[float, float], Listing] | None = None
-    dither, rounds_met = _FIRST_DITHER, 0
+    ascent, dither, rounds_met = Ascent.start(constraints), _FIRST_DITHER, 0
     for number in range(_MOST_ROUNDS):
-        own_multipliers = list(zip(constraints, np.split(multipliers, ends[:-1]), strict=True))
-        listing, quality = show(_offsets(own_multipliers, dither).scaled(unit))
-        own_moves, excess = [], 0.0
-        for constraint, own in own_multipliers:
-            values, bound = constraint.measure(listing)
-            excess += _excess(constraint, values, bound)
-            # At rest a multiplier is 0, or it holds its value at the edge that it pushes away from.
-            move = np.clip(constraint.nearest(values - own, _AIM * bound) - values, -1, 1)
-            # Some of a cap's many values always swing over it. Pushing those alone ends, as auctions do.
-            is_stuck = not rounds_met and number >= _ROUNDS_BEFORE_AUCTION
-            own_moves.append(
-                move * constraint.exceeds(values, bound) if constraint.exceeds and is_stuck else move
-            )
+        listing, quality = show(ascent.offsets(constraints, dither).scaled(unit))
+        is_stuck = not rounds_met and number >= _ROUNDS_BEFORE_AUCTION
+        ascent, excess = ascent.after(constraints, listing, is_stuck)
         merit = (-np.ceil(excess / _MISS_PRECISION), quality)
         if best is None or merit > best[0]:
             best = merit, listing
         if (rounds_met := rounds_met + (excess == 0)) == _ROUNDS_ONCE_MET:
             break
-        dither, moves = dither * (_DITHER_DECAY if excess == 0 else 1), np.concatenate(own_moves)
-        steps = np.minimum(steps * np.where(moves * last_moves < 0, 0.5, 1.2), longest)
-        multipliers, last_moves = multipliers + steps * moves, moves
+        dither *= _DITHER_DECAY if excess == 0 else 1
     assert best is not None
     return best[1]
-
-
-def _offsets(multipliers: Sequence[tuple[Constraint, np.ndarray]], dither: float) -> Offsets:
-    blocks: dict[str, np.ndarray] = {}
-    for constraint, own in multipliers:
-        blocks[constraint.block] = blocks.get(constraint.block, 0) + constraint.kinds @ own
-        blocks[constraint.block][DITHER] = dither
-    return Offsets(blocks)

@@ -5,22 +5,28 @@ its return in other folds, and for links that share a node (Fafchamps and Gubert
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from fairadj_jax.data.attributes import INTER, INTRA, Attribute
-from fairadj_jax.data.records import pair_keys
+from fairadj_jax.data.records import Graph, pair_keys
+from fairadj_jax.data.splits import Split, hold_out_validation
+from fairadj_jax.errors import InputError
 from fairadj_jax.lists.offsets import Offsets
 from fairadj_jax.lists.shortlists import Shortlists
+from fairadj_jax.metrics.attributes import grouped_for
 from fairadj_jax.metrics.gaps import Shortfall
 from fairadj_jax.metrics.list_totals import hit_gap
 from fairadj_jax.metrics.ranking import ratio
+from fairadj_jax.metrics.table import metric_of
 
 # What a kind with no place or hit counts as, so that it has a logarithm.
 NEXT_TO_NOTHING = 1e-3
+# Links are hidden again and again, until the rarer of intra and inter has been tried so often.
+_AMPLE_LINKS, _AMPLE_LINKS_IF_SURE, _MOST_FOLDS = 1000, 10_000, 8
 
 
 class ValidationFold(NamedTuple):
@@ -104,6 +110,27 @@ class Validation:
         counted = np.sum(1 / (hits[:2] + 0.5) - 1 / (tried[:2] + 1))
         measure = hit_gap(rates[:2], np.rint(np.nan_to_num(rates[:2]) * links), links)
         return HitRatio(logs[INTER] - logs[INTRA], math.sqrt(np.max([by_link, by_node, counted])), measure)
+
+
+def validation_splits(
+    graph: Graph,
+    limits: Collection[str],
+    confidence: float | None,
+    fraction: float,
+    seed: int,
+    just_one: bool = False,
+) -> list[Split]:
+    """The ways of hiding links that these limits need, which may be none."""
+    if not (keys := [key for key in limits if metric_of(key).needs_truth]):
+        return []
+    if fraction == 0:
+        raise InputError("A limit on hit_gap is fitted on validation links. Raise data.validation_fraction.")
+    kinds = (kind for key in keys for kind in grouped_for(key, graph.population).pair_kinds(graph.edges))
+    rarest = fraction * min(map(np.count_nonzero, kinds))
+    count = math.ceil((_AMPLE_LINKS_IF_SURE if confidence else _AMPLE_LINKS) / max(rarest, 1))
+    # Timed links have one latest part to hide.
+    count = 1 if just_one or graph.edge_times is not None else min(count, _MOST_FOLDS)
+    return [hold_out_validation(graph, fraction, seed + 1 + number) for number in range(count)]
 
 
 def shortfall(log_ratio: float) -> float:

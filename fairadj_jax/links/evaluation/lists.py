@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from fairadj_jax.data.population import Population
 from fairadj_jax.data.splits import Split
 from fairadj_jax.errors import notice
 from fairadj_jax.links.evaluation.limits import listed_sources
+from fairadj_jax.links.evaluation.weights import describe_weights
 from fairadj_jax.links.methods import heuristic_for
 from fairadj_jax.links.scorers.base import Scorer
+from fairadj_jax.links.scorers.walk import WeightedWalk
 from fairadj_jax.links.serving.listing import Lister, ListRule
 from fairadj_jax.lists.candidates import Candidates
+from fairadj_jax.lists.constraints import Listing
 from fairadj_jax.lists.limits import LimitResult, Requirements, needs_validation, notice_unmet
 from fairadj_jax.lists.offsets import Offsets
 from fairadj_jax.lists.shortlists import Shortlists
@@ -71,7 +74,14 @@ def evaluate_lists(
             key: {**each, "fitted": each["value"], "met": each["state"] == "met"}
             for key, each in results.items()
         }
-        facts |= evaluator.effect_of_limits(shortlists, rule.offsets)
+        if isinstance(scorer, WeightedWalk):
+            plain = evaluator.plain_lists(scorer.on_plain_graph())
+            steps = {0.0: plain, 1.0: shortlists.listed(rule.offsets)}
+        else:
+            steps = {share: shortlists.listed(rule.offsets.scaled(share)) for share in _FRONTIER}
+        facts |= evaluator.effect_of_limits(steps)
+    if isinstance(scorer, WeightedWalk):
+        facts["weights"] = describe_weights(scorer, graph, evaluator.unlimited)
     name, heuristic = heuristic_for(graph)
     facts["heuristic"] = {"method": name, "metrics": evaluator.unlimited(heuristic)}
     entries = shortlists.listed(rule.offsets)
@@ -84,7 +94,14 @@ def _with_offsets(
     lister: Lister, shortlists: Shortlists, required: Requirements, evaluator: "_ListEvaluator"
 ) -> tuple[ListRule, dict[str, LimitResult]]:
     """The fitted rule, and how its limits came out. One is met only if it is met in service too."""
-    tested = fit_offsets(required, shortlists, lister.kinds)
+
+    def fitted(served: Shortlists) -> Listing:
+        if not isinstance(lister.scorer, WeightedWalk):
+            return fit_offsets(required, served, lister.kinds)
+        # Its weights are all that a user takes away, so they are judged alone.
+        return Listing.of(Offsets(), served.listed(Offsets()).pairs, required.validation.found(Offsets()))
+
+    tested = fitted(shortlists)
     rule, results = (
         dataclasses.replace(lister.rule, offsets=tested.offsets),
         required.results(tested.entries, tested.found),
@@ -95,11 +112,16 @@ def _with_offsets(
         return rule, results
     # `recommend` offers none of these, and the targets that take their places move the gaps.
     in_service = dataclasses.replace(lister, forbidden=evaluator.forbidden + spared)
-    served = fit_offsets(required, in_service.shortlists(evaluator.sources), lister.kinds)
+    served = fitted(in_service.shortlists(evaluator.sources))
     for key, result in required.results(served.entries, served.found).items():
         if results[key]["state"] == "met" != result["state"]:
-            results[key] = result
+            tested_value, results[key] = results[key]["value"], result
             result["reason"] = f"once the held-out links are left out, as in service, {result['reason']}"
+            if isinstance(lister.scorer, WeightedWalk):
+                result["reason"] = (
+                    f"it is {tested_value:.3f} in the test lists, but {result['value']:.3f} once the "
+                    "held-out links are left out, as in service. For service, train with data.test_fraction=0"
+                )
     return dataclasses.replace(rule, served_offsets=served.offsets), results
 
 
@@ -124,6 +146,7 @@ class _ListEvaluator:
     split: Split
     rule: ListRule
     withheld: np.ndarray | None = None
+    most_sources: int | None = None
 
     @functools.cached_property
     def forbidden(self) -> sparse.csr_array:
@@ -133,7 +156,8 @@ class _ListEvaluator:
 
     @functools.cached_property
     def sources(self) -> np.ndarray:
-        return listed_sources(self.split.train, self.rule)
+        listed = listed_sources(self.split.train, self.rule)
+        return np.sort(np.random.default_rng(self.rule.seed or 0).permutation(listed)[: self.most_sources])
 
     @functools.cached_property
     def _links(self) -> np.ndarray:
@@ -163,12 +187,16 @@ class _ListEvaluator:
 
         return {"worst_off": for_each_attribute(self.split.train.population, worst)}
 
-    def unlimited(self, scorer: Scorer) -> dict[str, float]:
+    def unlimited(self, scorer: Scorer, most_sources: int | None = None) -> dict[str, float]:
         """The metrics of another scorer's plain top k."""
+        evaluator = dataclasses.replace(self, most_sources=most_sources) if most_sources else self
+        return evaluator.metrics(evaluator.plain_lists(scorer))
+
+    def plain_lists(self, scorer: Scorer) -> Candidates:
         lister = Lister(
             scorer, self.split.train, ListRule(self.rule.k, self.rule.seed), self.rule.k, self.forbidden
         )
-        return self.metrics(Candidates.joined(block.entries for block in lister.lists(self.sources)))
+        return Candidates.joined(block.entries for block in lister.lists(self.sources))
 
     def describe(self) -> dict[str, Any]:
         graph = self.split.train
@@ -182,13 +210,10 @@ class _ListEvaluator:
             small[fate] += [f"{name} {group}".strip() for group in names]
         return {"k": self.rule.k, "sources": len(self.sources), "of": len(graph.sources), **small}
 
-    def effect_of_limits(self, served: Shortlists, offsets: Offsets) -> dict[str, Any]:
-        """The metrics as the offsets grow from 0, and how each group fares before and after."""
-        steps = [served.listed(offsets.scaled(share)) for share in _FRONTIER]
-        frontier = [
-            {"share": share, **self.metrics(step)} for share, step in zip(_FRONTIER, steps, strict=True)
-        ]
-        return {"frontier": frontier, "before": self._by_group(steps[0]), "after": self._by_group(steps[-1])}
+    def effect_of_limits(self, steps: Mapping[float, Candidates]) -> dict[str, Any]:
+        """The metrics at each share of the way to the limited lists, and how each group fares at its ends."""
+        frontier = [{"share": share, **self.metrics(step)} for share, step in steps.items()]
+        return {"frontier": frontier, "before": self._by_group(steps[0]), "after": self._by_group(steps[1])}
 
     def _by_group(self, entries: Candidates) -> dict[str, dict[str, float]]:
         """Each group's share of the exposure, and the ndcg of its members' own lists. "" is the unknown."""

@@ -7,6 +7,7 @@ from fairadj_jax.links.methods import (
     adamic_adar,
     adversarial,
     ease,
+    fair_graph,
     fairadj,
     fairadj_plus,
     fairdrop,
@@ -36,6 +37,7 @@ METHODS: dict[str, LinkMethod] = {
         popularity,
         ease,
         rp3beta,
+        fair_graph,
     )
 }
 _IN_WORDS = {

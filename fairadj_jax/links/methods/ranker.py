@@ -1,5 +1,7 @@
 """The ranker: a small network, trained on hidden links, that orders each source's candidates."""
 
+import dataclasses
+
 from ml_collections import FrozenConfigDict
 
 from fairadj_jax.config.setting import Setting
@@ -70,10 +72,17 @@ SETTINGS = {
 
 def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Ranker:
     from fairadj_jax.links.ranker.guesser_training import fit_guesser
+
+    ranker = train(graph, config.ranker, trial)
+    if config.lists.use_groups or not reads_groups(parse_limits(config.lists.limits, "lists.limits")):
+        return ranker
+    return dataclasses.replace(ranker, guesser=fit_guesser(graph, ranker.profiles, trial.seed))
+
+
+def train(graph: Graph, settings: FrozenConfigDict, trial: Trial) -> Ranker:
     from fairadj_jax.links.ranker.losses import LOSSES
     from fairadj_jax.links.ranker.training import steps_needed, train_networks
 
-    settings = config.ranker
     budget, hidden = SizeBudget.of(graph, settings.budget_nodes), _widths(settings.hidden or ())
     if settings.features == (RELEASE,):
         recipe: Recipe = ReleasedRecipe.for_training(graph)
@@ -106,8 +115,6 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Ranker:
         seed=trial.seed,
         report=trial.stage("networks", 0.7, 1).report,
     )
-    blind = not config.lists.use_groups and reads_groups(parse_limits(config.lists.limits, "lists.limits"))
-    guesser = fit_guesser(graph, profiles, trial.seed) if blind else None
     facts = {
         **recipe.budget._asdict(),
         "candidates": depth,
@@ -116,7 +123,7 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Ranker:
         "steps": int(history["step"][-1]),
         "pair_features": len(pairs.names),
     }
-    return Ranker(seen, recipe, profiles, networks, pairs.names, depth, guesser, history, facts)
+    return Ranker(seen, recipe, profiles, networks, pairs.names, depth, history=history, facts=facts)
 
 
 def _widths(hidden: tuple[str, ...]) -> tuple[int, ...]:
@@ -128,5 +135,10 @@ def _widths(hidden: tuple[str, ...]) -> tuple[int, ...]:
 
 
 METHOD = LinkMethod(
-    name="ranker", fit=fit, settings=SETTINGS, graphs=KINDS, guesses_groups=True, load=Ranker.from_arrays
+    name="ranker",
+    fit=fit,
+    settings=SETTINGS,
+    graphs=KINDS,
+    guesses_groups=True,
+    load=Ranker.from_arrays,
 )

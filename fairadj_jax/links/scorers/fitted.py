@@ -20,7 +20,7 @@ _SCREENED_FROM = 10_000
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class EdgeWeights:
-    """A row-stochastic adjacency with self-loops, as a list of its entries.
+    """A row-stochastic adjacency as a list of its entries. An autoencoder's has self-loops.
 
     Attributes:
         rows: [M] the node that receives each message.

@@ -11,6 +11,7 @@ from scipy import sparse
 from fairadj_jax.data.adjacency import forbidden_matrix
 from fairadj_jax.data.records import Graph, section
 from fairadj_jax.links.scorers.base import GroupGuesser, Scorer
+from fairadj_jax.links.scorers.walk import WeightedWalk
 from fairadj_jax.lists.candidates import NEVER_OFFERED, Candidates, Selection
 from fairadj_jax.lists.floors import Reranked, rerank
 from fairadj_jax.lists.offsets import Indicators, Offsets, PairKinds
@@ -125,7 +126,9 @@ class Lister:
 
     @functools.cached_property
     def kinds(self) -> PairKinds:
-        return PairKinds(self.graph.population, self.rule.limits, self.rule.use_groups)
+        # Weights hold their limits in themselves, so even their candidates are chosen without the groups.
+        limits = {} if isinstance(self.scorer, WeightedWalk) else self.rule.limits
+        return PairKinds(self.graph.population, limits, self.rule.use_groups)
 
     @functools.cached_property
     def _selection(self) -> Selection:

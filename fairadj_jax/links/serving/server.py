@@ -16,6 +16,7 @@ from fairadj_jax.errors import InputError, notice, option
 from fairadj_jax.io.changes import Changes, read_changes
 from fairadj_jax.io.sides import GraphIndex
 from fairadj_jax.links.scorers.base import Inductive, Scorer
+from fairadj_jax.links.scorers.fitted import EdgeWeights
 from fairadj_jax.links.serving.drift import measurable_limits, notice_doubtful_limits, notice_exceeded_limits
 from fairadj_jax.links.serving.explanation import Connections
 from fairadj_jax.links.serving.listing import Lister, ListRule
@@ -87,6 +88,26 @@ class Server:
         """Whether the model holds something of each training node, which no removal takes out."""
         scorer = getattr(self.scorer, "scorer", self.scorer)
         return not isinstance(scorer, Inductive) or getattr(scorer, "learns_per_node", False)
+
+    @property
+    def adjacency(self) -> EdgeWeights:
+        if (learned := getattr(self.scorer, "adjacency", None)) is None:
+            raise InputError(f"{self.method} learns no adjacency. fair_graph, fairadj and fairadj_plus do.")
+        return learned
+
+    def exported_weights(self) -> EdgeWeights:
+        """`adjacency`, for use in place of the user's own graph, which may have more links."""
+        learned = self.adjacency
+        if held_out := self.graph.num_edges - self.seen.num_edges:
+            notice(
+                f"The {held_out:,} links that were held out for testing have no weight. "
+                "For service, train with data.test_fraction=0."
+            )
+        return learned
+
+    def weight_columns(self) -> dict[str, np.ndarray]:
+        learned, ids = self.exported_weights(), self.graph.node_ids
+        return {"source": ids[learned.rows], "target": ids[learned.cols], "weight": learned.weights}
 
     def extended(self, changes: Changes) -> Self:
         if not (given := changes.given()):

@@ -95,7 +95,8 @@ def _limits(study: Study) -> Chart | None:
     plots.add_legend(figure)
     caption = (
         "Each line runs from the free lists to the limited ones (the filled mark) as the offsets grow in "
-        "equal steps, on held-out links. Dotted lines are the limits."
+        "equal steps, on held-out links. A fair graph's starts at the plain graph. "
+        "Dotted lines are the limits."
     )
     return Chart("limits", "The price of the limits", caption, figure)
 

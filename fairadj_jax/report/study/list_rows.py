@@ -9,6 +9,7 @@ import numpy as np
 from fairadj_jax.metrics.table import METRICS
 from fairadj_jax.report.render.numbers import bare_key
 from fairadj_jax.report.study.entries import Entry, Study, numbered
+from fairadj_jax.report.study.weights import free_label
 
 
 def list_entries(study: Study) -> list[Entry]:
@@ -17,7 +18,8 @@ def list_entries(study: Study) -> list[Entry]:
     for entry in study.entries:
         # The heuristic's own free lists are among the baselines, but for the order of ties.
         if any("limits" in f and f["heuristic"]["method"] != entry.method for f in entry.list_facts.values()):
-            free = _derived(entry, f"{entry.label}, without limits", lambda facts: facts["frontier"][0])
+            label = free_label(next(iter(entry.list_facts.values())))
+            free = _derived(entry, f"{entry.label}, {label}", lambda facts: facts["frontier"][0])
             others = (other for other in (*study.entries, *entries) if other is not entry)
             entries += [free] * (not any(_repeats(free, other) for other in others))
         entries += [entry] * bool(entry.list_facts)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from fairadj_jax.io import files
 from fairadj_jax.io.tables import write_csv
 from fairadj_jax.report.render import pages
 from fairadj_jax.report.render.markup import TextTable, markdown_text
-from fairadj_jax.report.study import plots
+from fairadj_jax.report.study import plots, weights
 from fairadj_jax.report.study.degrees import degree_table
 from fairadj_jax.report.study.entries import Entry, Study, by_method, differing_keys, read_studies
 from fairadj_jax.report.study.figures import Chart, charts_of
@@ -97,7 +97,9 @@ def _write_section(study: Study, prefix: str, against: str | None, out: Path) ->
     for remark in remarks:
         notice(f"{study.title}: {remark}")
     tables = _tables(study, reference, comparisons, against, out / "tables" / f"{prefix}differences.csv")
-    tables = list(filter(None, [published_table(study), *tables, degree_table(study)]))
+    tables = list(
+        filter(None, [published_table(study), *tables, *_weight_tables(study), degree_table(study)])
+    )
     _write_tables(tables, prefix, out)
     charts = charts_of(study)
     for chart in charts:
@@ -142,6 +144,18 @@ def _tables(
             csv, {name: [row[column] for row in rows] for column, name in enumerate(_DIFFERENCE_COLUMNS)}
         )
     return tables
+
+
+def _weight_tables(study: Study) -> Iterator[TextTable]:
+    learners = [entry for entry in study.entries if any("weights" in f for f in entry.list_facts.values())]
+    for place, entry in enumerate(learners, 1):
+        assert entry.run is not None
+        splits, suffix = list(entry.list_facts.values()), f"_{place}" * (len(learners) > 1)
+        note = " ".join([f"The weights of {entry.label}.", *weights.sentences(splits)])
+        yield study.table(f"weights{suffix}", note, *weights.comparison(splits), text_columns=2)
+        note = f"Where {entry.label} moved weight: of all that leaves a group, the share that goes to each."
+        moved = weights.moved(study.graph, [entry.run.model_arrays(index) for index in entry.metrics])
+        yield study.table(f"weight_by_groups{suffix}", note, *moved, text_columns=2)
 
 
 def _remarks(study: Study, reference: Entry, comparisons: Sequence[Comparison]) -> list[str]:

@@ -10,13 +10,13 @@ from fairadj_jax.lists.limits import stored_results
 from fairadj_jax.metrics.table import in_percent, keys_of
 from fairadj_jax.report.limits import limit_sentences, limits_table
 from fairadj_jax.report.render.numbers import bare_key, mean_cell, number
+from fairadj_jax.report.study import weights
 from fairadj_jax.report.study.caveats import Caveats
 from fairadj_jax.report.study.published import Published, comparison
 from fairadj_jax.runs.folder import summarise
 
 Splits = Sequence[Mapping[str, Any]]
 
-_FREE = "without limits"
 _BRIEF = ("ndcg", "hit_gap", "exposure_gap")
 _BY_ATTRIBUTE = ("hit_gap", "exposure_gap", "inter_share_gap", "ndcg_gap")
 _IN_JSON_ALONE = ("served", "served_gap")
@@ -27,7 +27,7 @@ _SMALL_GROUPS = {
 }
 _FACT_SENTENCES = {
     "loss": "The reconstruction loss was the {loss} one.",
-    "weight_moved": "The fairness phases moved {weight_moved:.1%} of the edge weight.",
+    "weight_moved": "Training moved {weight_moved:.1%} of the edge weight.",
     "entries_added": "The projection added {entries_added:,} entries to the graph.",
     "penalty": "The fairness knob was plus.penalty={penalty:g}.",
     "shift": "The validated constant added {shift:+.3g} to the logits of inter pairs.",
@@ -40,6 +40,7 @@ class Block(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     sentences: Sequence[str] = ()
+    text_columns: int = 1
 
 
 def summary_blocks(
@@ -75,6 +76,8 @@ def summary_blocks(
         if lists:
             of_limits = [_limits(lists, confidence), _gains_and_losses(lists)] if "limits" in lists[0] else []
             top = _top(metrics, lists, [key for key in shown if bare_key(key) in keys_of("lists")])
+            if "weights" in lists[0]:
+                of_limits.append(Block(*weights.comparison(lists), list(weights.sentences(lists)), 2))
             blocks = [top, *of_limits, *blocks]
     return [block for block in blocks if block.rows]
 
@@ -116,7 +119,7 @@ def _top(metrics: Mapping[str, Splits], lists: Splits, keys: Sequence[str]) -> B
     own = next(iter(metrics))
     columns = {own: metrics[own]}
     if "limits" in lists[0]:
-        columns[_FREE] = [split["frontier"][0] for split in lists]
+        columns[weights.free_label(lists[0])] = [split["frontier"][0] for split in lists]
     heuristic = {lists[0]["heuristic"]["method"]: [split["heuristic"]["metrics"] for split in lists]}
     columns |= {name: splits for name, splits in (dict(metrics) | heuristic).items() if name != own}
     return _means(f"top {lists[0]['k']}", columns, keys)._replace(
@@ -167,8 +170,11 @@ def _gains_and_losses(lists: Splits) -> Block:
         for label, (was, now) in changes.items()
         if not np.isnan(was)
     ]
+    after_label = "learned" if "weights" in lists[0] else "with them"
     sentences = list(_price(free, limited, lists[0]["limits"]))
-    return Block(["who gained and lost", _FREE, "with them", "change"], rows, sentences)
+    return Block(
+        ["who gained and lost", weights.free_label(lists[0]), after_label, "change"], rows, sentences
+    )
 
 
 def _price(
@@ -176,7 +182,8 @@ def _price(
 ) -> Iterator[str]:
     if free["ndcg"] > 0:
         change = limited["ndcg"] / free["ndcg"] - 1
-        yield f"The price: ndcg from {number(free['ndcg'])} to {number(limited['ndcg'])} ({change:+.1%})."
+        word = "The price" if change <= 0 else "The gain"
+        yield f"{word}: ndcg from {number(free['ndcg'])} to {number(limited['ndcg'])} ({change:+.1%})."
     for stem in (key.removesuffix("gap") for key in limits if bare_key(key) == "hit_gap"):
         if f"{stem}intra" in free:
             behind, ahead = sorted(("intra", "inter"), key=lambda kind: free[stem + kind])
