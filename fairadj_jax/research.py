@@ -19,7 +19,7 @@ from fairadj_jax.data.records import Graph
 from fairadj_jax.data.users import Behaviour, Supervision, Users
 from fairadj_jax.errors import InputError, notice
 from fairadj_jax.links.methods import fairadj
-from fairadj_jax.links.methods.outside import calling_run
+from fairadj_jax.links.methods.outside import NO_BASE, calling_run
 from fairadj_jax.links.objectives.adjacency import Adjacency
 from fairadj_jax.links.objectives.decoding import DecodedFairAdj, PairBatch
 from fairadj_jax.links.objectives.fairadj import FairAdj
@@ -112,6 +112,8 @@ def _from_calling_run(settings: Mapping[str, Any]) -> tuple[dict[str, Any], Tria
         return {}, Trial()
     values, trial = flatten(run[0]), run[1]
     method = values["own_method"] or values["method"]
+    if values["method_base"] == NO_BASE:
+        return {}, Trial()
     if not values["method_base"]:
         notice(f"{method} does not name fit_fairadj itself, so that call gets none of the run's settings.")
         return {}, trial

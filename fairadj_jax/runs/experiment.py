@@ -61,7 +61,7 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
         settings = ", ".join(f"{key}={value}" for key, value in former.items())
         notice(f"An earlier release began {path}, so it goes on as that did, with {settings}.")
         config = resolve(override(config, former))
-        task = load_task(config)
+        task = load_task(config) if any(key.startswith("data.") for key in former) else task
     with claim, compilations.replacing_damaged_entries():
         finished = np.array([folder.is_finished(index) for index in range(config.num_splits)])
         finished = devices.from_first_process(finished)

@@ -108,8 +108,9 @@ class RunFolder:
         if not self.exists():
             return {}
         stored = flatten(self.settings())
-        known = task_of(stored).schema.settings
-        return {key: known[key].formerly for key in known.keys() - stored if known[key].formerly is not None}
+        schema = task_of(stored).schema
+        newer = schema.settings.keys() - stored - schema.unread(stored)
+        return {key: former for key in sorted(newer) if (former := schema.settings[key].formerly) is not None}
 
     def split_path(self, index: int) -> Path:
         return self.path / f"split_{index:03d}"
@@ -242,7 +243,9 @@ class RunFolder:
 
     def _differences(self, config: ConfigDict, input_hashes: Mapping[str, str]) -> list[str]:
         record = self.record()
-        stored, wanted = result_settings(record["settings"]), result_settings(config)
+        # No user sets this key, so a run that began without it goes on without it.
+        unset = {"method_base": None} if "method_base" in self.former_settings() else {}
+        stored, wanted = result_settings(record["settings"]), result_settings(flatten(config) | unset)
         keys = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
         differences = [f"{key}={stored.get(key)}, not {wanted.get(key)}" for key in keys]
         return differences + ["other input files"] * (record["input_hashes"] != dict(input_hashes))

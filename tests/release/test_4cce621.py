@@ -61,3 +61,19 @@ def test_a_run_is_reported(fairadj, name):
 )
 def test_the_program_runs(part):
     runpy.run_path("program.py")[part]()
+
+
+@pytest.mark.slow
+def test_a_run_built_on_fit_fairadj_goes_on_as_the_release_would_have(fairadj):
+    for _ in range(2):
+        outcome = fairadj(*COMMANDS["ON_FAIRADJ"], "--config.num_splits=2", "--workdir=runs/on_fairadj")
+        assert outcome.status == 0, outcome.err
+    scored = pd.read_csv("runs/on_fairadj/split_001/test_scores.csv")
+    pd.testing.assert_frame_equal(scored, pd.read_csv("expected/on_fairadj_split_1.csv"), atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_run_that_python_began_takes_another_split():
+    graph = fairadj_jax.read_graph("friendships.csv", "people.csv", "gender")
+    fairadj_jax.fit(graph, "ranker", COMMANDS["IN_PYTHON"] | {"num_splits": 2}, workdir="runs/in_python")
+    assert len(fairadj_jax.load_model("runs/in_python", split=1).recommend(3)) == 3 * 48

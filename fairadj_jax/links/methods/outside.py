@@ -22,8 +22,16 @@ from fairadj_jax.training.trial import Trial
 __all__ = ["ARGUMENT", "SECTION", "MethodName"]
 
 _LEADING = ("graph", "seed")
+# Up to release 4cce621, `fit_fairadj` took nothing from the run that called it.
+NO_BASE = "none"
 SETTINGS = outside.METHOD_HASH | {
-    "method_base": Setting(str, None, "Set for an outside method: `fairadj` if it calls `fit_fairadj`.")
+    "method_base": Setting(
+        str,
+        None,
+        "Set for an outside method: `fairadj` if it calls `fit_fairadj`.",
+        formerly=NO_BASE,
+        read_if=lambda values: values["own_method"] or ":" in values["method"],
+    )
 }
 
 # The run that is calling an outside function, for `research.fit_fairadj` to take its settings from.
@@ -32,7 +40,7 @@ calling_run: ContextVar[tuple[FrozenConfigDict, Trial] | None] = ContextVar("cal
 
 def declaration(values: Values) -> LinkMethod:
     """Of the function that `method` names, or that the Python API passes in its place."""
-    base = fairadj.METHOD if values.get("method_base") else LinkMethod(name="", fit=_fit_named)
+    base = fairadj.METHOD if values.get("method_base") == "fairadj" else LinkMethod(name="", fit=_fit_named)
     return LinkMethod(
         name=values.get("own_method") or values["method"],
         settings={**base.settings, **outside.own_settings(values)},
@@ -47,7 +55,9 @@ def prepared(values: Values) -> dict[str, Any]:
     if values["own_method"]:
         return {**values, "method_hash": None}
     base = _base_of(outside.imported(values["method"])[0]) if ":" in values["method"] else None
-    return outside.with_arguments(values, _LEADING) | {"method_base": base}
+    return outside.with_arguments(values, _LEADING) | {
+        "method_base": NO_BASE if values["method_base"] == NO_BASE else base
+    }
 
 
 def arguments_of(function: Callable[..., Any], values: Values) -> dict[str, Any]:

@@ -1,0 +1,26 @@
+"""Add to the fixtures of release 4cce621, which must be on the path, two runs that its users' code began."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from commands import IN_PYTHON, ON_FAIRADJ
+from write_fixtures import run
+
+import fairadj_jax
+
+if __name__ == "__main__":
+    Path("on_fairadj.py").write_text(
+        "from fairadj_jax import research\n\n\ndef fit(graph, seed):\n"
+        '    return research.fit_fairadj(graph, seed, {"rounds": 1, "utility.steps": 5, "fair.steps": 2})\n'
+    )
+    run(*ON_FAIRADJ, "--workdir=runs/on_fairadj")
+    with tempfile.TemporaryDirectory() as longer:
+        run(*ON_FAIRADJ, "--config.num_splits=2", f"--workdir={longer}")
+        shutil.copy(f"{longer}/split_001/test_scores.csv", "expected/on_fairadj_split_1.csv")
+    graph = fairadj_jax.read_graph("friendships.csv", "people.csv", "gender")
+    fairadj_jax.fit(graph, "ranker", IN_PYTHON, workdir="runs/in_python")
+    for record in Path("runs").glob("*/config.json"):  # It names its inputs by this machine's paths.
+        record.write_text(record.read_text().replace(f"{Path.cwd()}/", ""))
+    for lock in Path("runs").rglob("*.lock"):
+        lock.unlink()
