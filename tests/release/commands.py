@@ -58,3 +58,16 @@ ADDITIONS = {
 _OUTSIDE = {"method": "on_fairadj:fit", "model.latent": 2, "lists.k": 0}
 ON_FAIRADJ = ["train", "--config=custom", *_flags(_LINKS | _OUTSIDE)]
 IN_PYTHON = _RANKER | {"ranker.folds": 1}
+
+_BY_ATTRIBUTE = {"data.sensitive": "gender,club", "lists.limits": "gender:exposure_gap=0.05,most_listed=0.15"}
+_PAGERANK = {"fair_graph.recommender": "pagerank", "fair_graph.rounds": 2}
+FORMAT_3_RUNS = {
+    name: ["train", f"--config={preset}", *_flags(settings), f"--workdir=runs/{name}"]
+    for name, preset, settings in (
+        ("ranker", "recommender", _LINKS | _RANKER | _BY_ATTRIBUTE),
+        ("large", "recommender", _FOLLOWS | _RANKER | {"ranker.budget_nodes": 100_000}),
+        ("items", "user_item", _SHOP | _BUYERS | _RANKER | _EVEN_EXPOSURE),
+        ("fair_graph", "fair_graph", _LINKS | _RANKER | _EVEN_EXPOSURE | _PAGERANK),
+    )
+}
+REPAIR = ["repair", "--lists=candidates.csv", "--nodes=people.csv", "--sensitive=gender", "--k=3"]

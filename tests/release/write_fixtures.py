@@ -74,6 +74,13 @@ def described(name, value, node):
                 yield from described(f"{name}.{member}", getattr(value, member), inner)
 
 
+def forget_this_machine():
+    for record in Path("runs").glob("*/config.json"):  # It names its inputs by this machine's paths.
+        record.write_text(record.read_text().replace(f"{Path.cwd()}/", ""))
+    for lock in Path("runs").rglob("*.lock"):
+        lock.unlink()
+
+
 def write_names(modules=(*MODULES, "links"), packages=PACKAGES):
     inner = [
         f"{package}.{module.name}"

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from commands import FORMAT_2_RUNS
-from write_fixtures import run, write_inputs
+from write_fixtures import forget_this_machine, run, write_inputs
 
 from fairadj_jax import audit_lists
 
@@ -26,7 +26,4 @@ if __name__ == "__main__":
         run(*command)
         run("recommend", f"--run=runs/{name}", f"--out=expected/top_{name}.csv")
     Path("audit.json").write_text(audit_lists("expected/top_ranker.csv", "people.csv", "gender").to_json())
-    for record in Path("runs").glob("*/config.json"):  # It names its inputs by this machine's paths.
-        record.write_text(record.read_text().replace(f"{Path.cwd()}/", ""))
-    for lock in Path("runs").rglob("*.lock"):
-        lock.unlink()
+    forget_this_machine()

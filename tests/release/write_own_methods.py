@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from commands import IN_PYTHON, ON_FAIRADJ
-from write_fixtures import run
+from write_fixtures import forget_this_machine, run
 
 import fairadj_jax
 
@@ -20,7 +20,4 @@ if __name__ == "__main__":
         shutil.copy(f"{longer}/split_001/test_scores.csv", "expected/on_fairadj_split_1.csv")
     graph = fairadj_jax.read_graph("friendships.csv", "people.csv", "gender")
     fairadj_jax.fit(graph, "ranker", IN_PYTHON, workdir="runs/in_python")
-    for record in Path("runs").glob("*/config.json"):  # It names its inputs by this machine's paths.
-        record.write_text(record.read_text().replace(f"{Path.cwd()}/", ""))
-    for lock in Path("runs").rglob("*.lock"):
-        lock.unlink()
+    forget_this_machine()
