@@ -6,6 +6,7 @@ value. So `jax.grad` under jit never computes the value.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import chex
 import jax
@@ -14,15 +15,19 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
+from fairadj_jax.ops.draws import integers
 from fairadj_jax.ops.propagate import take
 from fairadj_jax.ops.shards import map_over_shards, num_shards, replicate, sum_over_shards
 
-LARGEST_TILE = 768
+LARGEST_TILE = 512
 BLOCK_ROWS = 256
 ANCHORS = 64
 _BLOCKS_AT_ONCE = 32
 
+Pair = tuple[Array, Array]
+
 matmul = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+_at = partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
@@ -30,12 +35,12 @@ def all_pairs_loss(embeddings: Array, mesh: Mesh | None = None) -> Array:
     """The exact sum: [N, D] -> []. ZZᵀ is symmetric, so only its upper tiles are visited."""
     tiles, is_node = _tiles(embeddings), _tiles(jnp.ones_like(embeddings[:, :1]))
 
-    def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: tuple[Array, Array]) -> Array:
+    def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: Pair) -> Array:
         tiles, is_node = arrays
         losses = jax.nn.softplus(matmul(tiles[row], tiles[col].T)) * is_node[row] * is_node[col].T
         return total + 2 * weight * jnp.sum(losses)
 
-    return _over_upper_tiles(mesh, add_tile, (), (tiles, is_node))
+    return _over_upper_tiles(mesh, add_tile, jnp.zeros((), tiles.dtype), (tiles, is_node))
 
 
 def sampled_pairs_loss(embeddings: Array, key: Array, mesh: Mesh | None = None) -> Array:
@@ -44,46 +49,53 @@ def sampled_pairs_loss(embeddings: Array, key: Array, mesh: Mesh | None = None) 
     Each block of rows meets its own few random nodes. That is a small matrix product, so it covers
     many more pairs than gathering independent ones could in the same time.
     """
-    anchors = jax.random.randint(key, (_num_blocks(embeddings, None), ANCHORS), 0, len(embeddings))
+    anchors = integers(key, (_num_blocks(embeddings, None), ANCHORS), len(embeddings))
     # The same draws on any mesh; the blocks that it adds are empty.
     anchors = jnp.pad(anchors, ((0, _num_blocks(embeddings, mesh) - len(anchors)), (0, 0)))
     return _anchored_loss(embeddings, anchors, mesh)
 
 
 def _all_pairs_gradient(embeddings: Array, mesh: Mesh | None) -> Array:
-    def add_tile(total: Array, row: Array, col: Array, weight: Array, arrays: tuple[Array, Array]) -> Array:
-        tiles, flipped = arrays
-        centred = jnp.tanh(matmul(tiles[row], flipped[col] / 2))
-        total = total.at[col].add(weight * matmul(flipped[row], centred).T)
-        return total.at[row].add(weight * matmul(centred, tiles[col]))
+    def add_tile(totals: Pair, row: Array, col: Array, weight: Array, arrays: Pair) -> Pair:
+        tiles, halves = arrays
+        centred = jnp.tanh(matmul(_at(tiles, row), _at(halves, col)))
+        # The columns' pulls stay transposed: a product with a transposed tile takes twice as long.
+        return (
+            _added_at(totals[0], row, weight * matmul(centred, _at(tiles, col))),
+            _added_at(totals[1], col, weight * matmul(_at(halves, row), centred)),
+        )
 
     tiles = _tiles(embeddings)
-    pulls = _over_upper_tiles(mesh, add_tile, tiles.shape, (tiles, tiles.mT))
-    pulls = pulls.reshape(-1, embeddings.shape[1])[: len(embeddings)]
+    arrays = tiles, tiles.mT / 2
+    on_rows, on_cols = _over_upper_tiles(mesh, add_tile, jax.tree.map(jnp.zeros_like, arrays), arrays)
+    pulls = (on_rows + 2 * on_cols.mT).reshape(-1, embeddings.shape[1])[: len(embeddings)]
     return pulls + jnp.sum(embeddings, axis=0, keepdims=True)
+
+
+def _added_at(tiles: Array, index: Array, tile: Array) -> Array:
+    added = _at(tiles, index) + tile
+    return jax.lax.dynamic_update_index_in_dim(tiles, added, index, 0, allow_negative_indices=False)
 
 
 def _tiles(embeddings: Array) -> Array:
     """[N, D] -> [T, rows, D], padded with zeros."""
     chex.assert_rank(embeddings, 2)
     count = -(-len(embeddings) // LARGEST_TILE)
-    rows = 16 * -(-len(embeddings) // (16 * count))
+    rows = 32 * -(-len(embeddings) // (32 * count))
     return jnp.pad(embeddings, ((0, count * rows - len(embeddings)), (0, 0))).reshape(count, rows, -1)
 
 
-def _over_upper_tiles(
-    mesh: Mesh | None, add_tile: Callable[..., Array], shape: tuple[int, ...], arrays: tuple[Array, Array]
-) -> Array:
+def _over_upper_tiles(mesh: Mesh | None, add_tile: Callable[..., Any], zeros: Any, arrays: Pair) -> Any:
     """Fold `add_tile(total, row, col, weight, arrays)` over row ≤ col. The diagonal has half the weight."""
     rows, cols = np.triu_indices(len(arrays[0]))
     weights = np.where(rows == cols, 0.5, 1).astype(arrays[0].dtype)
     visits = tuple(np.pad(column, (0, -len(rows) % num_shards(mesh))) for column in (rows, cols, weights))
 
-    def on_share(share: tuple[Array, ...], arrays: tuple[Array, Array]) -> Array:
-        start = jnp.zeros(shape, arrays[0].dtype)
+    def on_share(share: tuple[Array, ...], whole: tuple[Any, Pair]) -> Any:
+        start, arrays = whole
         return jax.lax.scan(lambda total, visit: (add_tile(total, *visit, arrays), None), start, share)[0]
 
-    return sum_over_shards(mesh, on_share, visits, arrays)
+    return sum_over_shards(mesh, on_share, visits, (zeros, arrays))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))

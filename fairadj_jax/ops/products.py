@@ -36,6 +36,7 @@ def product_without(missing: Factor, support: Support, first: Array, second: Arr
     return _product.bind(*operands, *leaves, missing=missing, tree=tree, batches=())
 
 
+@partial(jax.jit, static_argnames=("missing", "tree", "batches"))
 def _evaluate(*operands: Array, missing: Factor, tree: Any, batches: tuple[tuple, ...]) -> Array:
     """`batches` holds the `in_axes` of each vmap around the call, innermost first."""
 

@@ -1,7 +1,7 @@
 """Euclidean projection of each row of a matrix onto the probability simplex."""
 
-import itertools
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 import chex
 import jax
@@ -9,10 +9,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from fairadj_jax.ops.graph import Chunks, Support
+from fairadj_jax.ops.kernels import sums_along, take
 from fairadj_jax.ops.propagate import at_rows, row_sums
 from fairadj_jax.ops.shards import map_over_shards
 
-_CHUNKS_AT_ONCE = 1024
+# The rows in a block, and the values of each that a step reads. An accelerator wants few, large steps.
+_CPU_TILE, _OTHER_TILE = (128, 16), (1024, 256)
+# `fold(step, start)` passes a total and each stretch of a row's values to `step`, and gives the last total.
+Fold = Callable[[Callable[[Any, Array], Any], Any], Any]
 
 
 @jax.custom_jvp
@@ -26,24 +30,36 @@ def project_simplex(values: Array) -> Array:
         values: [K]. Padding is −inf, and becomes 0.
     """
     chex.assert_rank(values, 1)
-    largest = jnp.max(values)
-    shifted = values - jnp.where(largest == -jnp.inf, 0, largest)
+    return _clipped(values, *_threshold(lambda step, start: step(start, values), values.dtype))
 
-    def raise_threshold(estimates: tuple[Array, Array]) -> tuple[Array, Array]:
-        _, threshold = estimates
-        kept = shifted > threshold
-        estimate = (jnp.sum(jnp.where(kept, shifted, 0)) - 1) / jnp.maximum(
-            jnp.sum(kept, dtype=values.dtype), 1
-        )
-        return threshold, jnp.maximum(estimate, threshold)
+
+def _threshold(fold: Fold, dtype: Any) -> tuple[Array, Array, Array]:
+    """A row's largest value, τ less that, and the sum of what τ leaves."""
+    zero = jnp.zeros((), dtype)
+    largest = fold(lambda most, values: jnp.maximum(most, jnp.max(values)), zero - jnp.inf)
+    largest = jnp.where(largest == -jnp.inf, 0, largest)
+
+    def raise_threshold(estimates: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        _, threshold, _ = estimates
+
+        def add_kept(sums: tuple[Array, ...], values: Array) -> tuple[Array, ...]:
+            shifted = values - largest
+            kept = shifted > threshold
+            terms = jnp.where(kept, shifted, 0), kept.astype(dtype), jnp.where(kept, shifted - threshold, 0)
+            return tuple(map(jnp.add, sums, sums_along(terms, 0)))
+
+        total, count, left = fold(add_kept, (zero,) * 3)
+        return threshold, jnp.maximum((total - 1) / jnp.maximum(count, 1), threshold), left
 
     # No entry ends above 1, so τ is at least the largest value less 1.
-    start = (jnp.full_like(largest, -jnp.inf), jnp.full_like(largest, -1))
-    _, threshold = jax.lax.while_loop(lambda pair: pair[1] > pair[0], raise_threshold, start)
-    projected = jnp.maximum(shifted - threshold, 0)
-    # τ's rounding error is in every entry, which adds up on a hub.
-    total = jnp.sum(projected)
-    return projected / jnp.where(total > 0, total, 1)
+    start = zero - jnp.inf, zero - 1, zero
+    _, threshold, left = jax.lax.while_loop(lambda each: each[1] > each[0], raise_threshold, start)
+    return largest, threshold, left
+
+
+def _clipped(values: Array, largest: Array, threshold: Array, left: Array) -> Array:
+    """τ's rounding error is in every entry, which adds up on a hub. So the row is scaled to sum to 1."""
+    return jnp.maximum(values - largest - threshold, 0) / jnp.where(left > 0, left, 1)
 
 
 @project_simplex.defjvp
@@ -59,7 +75,7 @@ def _project_simplex_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple
 def project_rows(support: Support, weights: Array) -> Array:
     """Project each row's entries onto the simplex. None appears outside the support.
 
-    Rows are vmapped within buckets of similar length, so a hub does not widen the others.
+    Rows are vmapped in blocks of similar length, so a hub does not slow the others.
 
     Args:
         support: where the matrix has entries.
@@ -74,9 +90,10 @@ def _project_rows(support: Support, weights: Array) -> Array:
     def project_share(share: tuple[Chunks, Array], _: None) -> Array:
         chunks, values = share
         values = jnp.where(chunks.filled, values, -jnp.inf)
-        for narrower, width in itertools.pairwise(_bucket_widths(-(-support.shape[1] // weights.shape[1]))):
-            values = _project_bucket(chunks, values, narrower, width)
-        return jnp.where(chunks.filled, values, 0)
+        by_row = _thresholds(chunks, values, *(_CPU_TILE if jax.default_backend() == "cpu" else _OTHER_TILE))
+        rows = jnp.where(chunks.count > 0, take(chunks.rows, chunks.first), support.shape[0])
+        found = jnp.zeros((support.shape[0], 3), values.dtype).at[rows].set(by_row, mode="drop")
+        return _clipped(values, *take(found, chunks.rows).T[..., None])
 
     return map_over_shards(support.mesh, project_share, (support.chunks, weights), None)
 
@@ -90,31 +107,22 @@ def _project_rows_jvp(primals: tuple[Support, Array], tangents: tuple[Support, A
     return projected, jnp.where(projected > 0, moving - common, 0)
 
 
-def _bucket_widths(longest: int) -> list[int]:
-    """From 0 to `longest`. Each bucket takes long to compile, so the few long rows get wider ones."""
-    widths = [0, 1]
-    while widths[-1] < longest:
-        widths.append(min(widths[-1] * (4 if widths[-1] < 64 else 16), longest))
-    return widths
+def _thresholds(chunks: Chunks, values: Array, block: int, window: int) -> Array:
+    """[R, 3] each row's `_threshold`. A row is read a window at a time, so one kernel takes any length."""
+    slots = jnp.pad(values.ravel(), (0, window))
 
+    def of_row(first: Array, end: Array) -> Array:
+        def fold(step: Callable[[Any, Array], Any], start: Any) -> Any:
+            def read(carried: tuple[Array, Any]) -> tuple[Array, Any]:
+                at, total = carried
+                stretch = jax.lax.dynamic_slice_in_dim(slots, at, window, allow_negative_indices=False)
+                return at + window, step(total, jnp.where(jnp.arange(window) < end - at, stretch, -jnp.inf))
 
-def _project_bucket(chunks: Chunks, values: Array, narrower: int, width: int) -> Array:
-    """Project the rows of more than `narrower` and at most `width` chunks, a block of rows at a time.
+            return jax.lax.while_loop(lambda carried: carried[0] < end, read, (first, start))[1]
 
-    How many rows that is varies with the split, so it sets the loop's length and no array's shape.
-    """
-    start, stop = jnp.sum(chunks.count <= narrower), jnp.sum(chunks.count <= width)
-    block_rows = max(1, min(_CHUNKS_AT_ONCE // width, len(chunks.count)))
-    offsets = jnp.arange(width)[None, :]
+        return jnp.stack(_threshold(fold, values.dtype))
 
-    def project_block(block: Array, values: Array) -> Array:
-        rows = start + block * block_rows + jnp.arange(block_rows)
-        first, count = map(
-            partial(jnp.take, indices=rows[:, None], mode="clip"), (chunks.first, chunks.count)
-        )
-        positions = jnp.where((rows[:, None] < stop) & (offsets < count), first + offsets, len(values))
-        padded = values.at[positions].get(mode="fill", fill_value=-jnp.inf)
-        projected = jax.vmap(project_simplex)(padded.reshape(block_rows, -1))
-        return values.at[positions].set(projected.reshape(padded.shape), mode="drop")
-
-    return jax.lax.fori_loop(0, -((start - stop) // block_rows), project_block, values)
+    spare = -len(chunks.first) % block
+    bounds = values.shape[1] * jnp.stack([chunks.first, chunks.first + chunks.count])
+    blocks = jnp.pad(bounds, ((0, 0), (spare, 0))).reshape(2, -1, block)
+    return jax.lax.map(lambda ends: jax.vmap(of_row)(*ends), tuple(blocks)).reshape(-1, 3)[spare:]
