@@ -1,4 +1,4 @@
-"""PyTorch Geometric's VGAE as its users write it, at this library's sizes and on the same split."""
+"""PyTorch Geometric's VGAE as its own example trains it, at this library's sizes and on the same split."""
 
 import sys
 
@@ -26,21 +26,20 @@ class Encoder(torch.nn.Module):
 
 
 class Trainer:
-    """Dense features, cached normalisation, and PyG's own loss with one sampled negative per positive."""
+    """Dense features, cached normalisation, and PyG's own loss: each link once, with one sampled non-link."""
 
     def __init__(self, graph: Graph, seed: int) -> None:
         torch.manual_seed(seed)
         self.features = torch.from_numpy(graph.features.astype(np.float32).toarray())
-        self.edge_index = torch.from_numpy(
-            np.concatenate([graph.edges, graph.edges[:, ::-1]]).T.copy()
-        ).long()
+        self.links = torch.from_numpy(graph.edges.T.copy()).long()
+        self.edge_index = torch.cat([self.links, self.links.flip(0)], dim=1)
         self.model = VGAE(Encoder(self.features.shape[1]))
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=0.01)
 
     def step(self) -> None:
         self.optimizer.zero_grad()
         latent = self.model.encode(self.features, self.edge_index)
-        loss = self.model.recon_loss(latent, self.edge_index) + self.model.kl_loss() / len(latent)
+        loss = self.model.recon_loss(latent, self.links) + self.model.kl_loss() / len(latent)
         loss.backward()
         self.optimizer.step()
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8
+CORES = min(os.cpu_count() or 1, 8)
 _limiting = threading.Lock()
 
 
@@ -33,5 +33,5 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     """`map`, with a thread for each core, and no further threads in their matrix products."""
     if len(items) <= 1:
         return [function(item) for item in items]
-    with one_native_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+    with one_native_thread(), ThreadPoolExecutor(CORES) as threads:
         return list(threads.map(function, items))

@@ -6,6 +6,7 @@ Its docstring is its help, and it is imported only when it is asked for.
 
 import contextlib
 import functools
+import gc
 import importlib
 import io
 import logging
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output takes the system's code page, which may lack a letter of ours or of the user's.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and tracing make many objects that last, and each full collection walks them all.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     try:
         with _notices_on_stderr():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -24,6 +24,7 @@ class LinkMethod(Declaration):
         load: undoes its scorer's `to_arrays`.
         guesses_groups: whether it pursues a limit with no group read in serving, as a `GroupGuesser` does.
         without_penalty: the settings that turn off a fairness term that may skew the lists' exposure.
+        trains_in_jax: whether `fit` is compiled steps alone, so that several may run at once.
     """
 
     fit: Method
@@ -31,3 +32,4 @@ class LinkMethod(Declaration):
     load: Callable[[Mapping[str, np.ndarray]], Scorer] = Fitted.from_arrays
     guesses_groups: bool = False
     without_penalty: Values = dataclasses.field(default_factory=dict)
+    trains_in_jax: bool = False

@@ -31,6 +31,7 @@ from fairadj_jax.training.trial import Trial
 
 # The share of a split's progress bar that is training, when lists follow.
 _TRAINING_SHARE = 0.8
+_SMALL_UP_TO = 200_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -109,6 +110,10 @@ class LinkTask:
 
     def split(self, config: FrozenConfigDict, index: int) -> Split:
         return protocols.held_out_links(self.graph, config, index, needs_validation=False).split
+
+    def is_small(self, config: FrozenConfigDict) -> bool:
+        size = self.graph.num_nodes + self.graph.num_edges
+        return self.method is None and method_of(config).trains_in_jax and size <= _SMALL_UP_TO
 
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> LinkOutcome:
         limits = parse_limits(config.lists.limits, "lists.limits")

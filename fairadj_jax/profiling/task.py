@@ -148,6 +148,9 @@ class ProfilingTask:
             "values": behaviour.values,
         }
 
+    def is_small(self, config: FrozenConfigDict) -> bool:
+        return False
+
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> ProfilingOutcome:
         tuning = config.evaluate_on == "validation"
         supervision, tested = supervise(self.users, self._parts(config, index), tuning)

@@ -67,5 +67,6 @@ def run(config: ConfigDict, task: Task, path: Path, progress: Progress = lambda 
         finished = devices.from_first_process(finished)
         for index in np.flatnonzero(finished).tolist():
             progress(index, 1.0)
-        devices.for_each(run_split, np.flatnonzero(~finished).tolist(), config.devices.share, progress)
+        places = devices.split_places(config.devices.share, task.is_small(config))
+        devices.for_each(run_split, np.flatnonzero(~finished).tolist(), places, progress)
     return folder

@@ -60,6 +60,9 @@ class Task(Protocol):
 
     def split_tables(self, config: FrozenConfigDict, index: int) -> Tables: ...
 
+    def is_small(self, config: FrozenConfigDict) -> bool:
+        """Whether a split's kernels are too short to divide among cores."""
+
     def run_split(self, config: FrozenConfigDict, index: int, trial: Trial) -> Outcome: ...
 
 

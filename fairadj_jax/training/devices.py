@@ -1,5 +1,6 @@
 """Where JAX runs: its processes, and what the devices divide among them."""
 
+import contextlib
 import contextvars
 import os
 import queue
@@ -7,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +18,7 @@ from ml_collections import ConfigDict
 
 from fairadj_jax.errors import InputError
 from fairadj_jax.ops.shards import AXIS
+from fairadj_jax.threads import CORES
 from fairadj_jax.training.compilations import keep_compilations
 
 Report = Callable[[float], None]
@@ -78,20 +81,31 @@ def graph_mesh(share: str) -> Mesh | None:
     return None
 
 
+def split_places(share: str, is_small: bool) -> list[Any]:
+    """A device for each split that may train at the same time. A CPU takes a small split on each core."""
+    if share != "splits" or jax.process_count() > 1:
+        return []
+    is_one_cpu = jax.device_count() == 1 and jax.default_backend() == "cpu"
+    return jax.devices() * (CORES if is_small and is_one_cpu else 1)
+
+
 def for_each(
     work: Callable[[int, Report], None],
     indices: Sequence[int],
-    share: str,
+    places: Sequence[Any],
     progress: Callable[[int, float], None],
 ) -> None:
-    """`work(index, report)` for each split, each on the next free device if the devices share splits."""
-    if share != "splits" or jax.process_count() > 1 or min(jax.device_count(), len(indices)) < 2:
-        for index in indices:
-            work(index, partial(progress, index))
+    """`work(index, report)` for each split, at the next free one of `split_places`."""
+    is_one_device = len(set(places)) == 1
+    # On one device the first split compiles the steps for all.
+    in_turn = len(indices) if min(len(places), len(indices)) < 2 else int(is_one_device)
+    for index in indices[:in_turn]:
+        work(index, partial(progress, index))
+    if in_turn == len(indices):
         return
 
     free_devices: queue.SimpleQueue = queue.SimpleQueue()
-    for device in jax.devices():
+    for device in places:
         free_devices.put(device)
     stopping = threading.Event()
 
@@ -103,16 +117,16 @@ def for_each(
     def work_on_a_device(index: int) -> None:
         device = free_devices.get()
         try:
-            with jax.default_device(device):
+            with contextlib.nullcontext() if is_one_device else jax.default_device(device):
                 work(index, partial(report, index))
         finally:
             free_devices.put(device)
 
-    pool = futures.ThreadPoolExecutor(jax.device_count())
+    pool = futures.ThreadPoolExecutor(len(places))
     try:
         # In order, so that a failure stops the later splits alone.
         context = contextvars.copy_context()
-        list(pool.map(lambda index: context.copy().run(work_on_a_device, index), indices))
+        list(pool.map(lambda index: context.copy().run(work_on_a_device, index), indices[in_turn:]))
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)

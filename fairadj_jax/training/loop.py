@@ -1,7 +1,7 @@
 """Drives Algorithm 1's rounds from the host: curves, progress, checkpoints and the divergence check."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import jax
@@ -24,14 +24,15 @@ def train(
     schedule: Schedule,
     trial: Trial,
     logits_at: Callable[[State], PairLogits] | None = None,
+    afterwards: Any = None,
 ) -> tuple[State, dict[str, np.ndarray]]:
     """Run Algorithm 1 from these edge weights, or from the trial's checkpoint: the end state and curves.
 
-    `logits_at` says how a state scores pairs, for the trial's validation curves.
+    `logits_at` says how a state scores pairs, for the trial's validation curves. `afterwards` is a jitted
+    function of the objective and a state, which is compiled while the steps run.
     """
     phases, lengths = (np.array(column) for column in zip(*schedule.segments(), strict=True))
-    state = alternate.initial_state(objective, weights, trial.seed)
-    compiling = _compile_ahead(objective, state, schedule)
+    state, compiling = _start(objective, weights, schedule, trial, afterwards)
     watch = trial.watch if logits_at else None
     names = [*jax.eval_shape(alternate.monitor, objective, state), *(watch.names if watch else ())]
     curves = {name: np.zeros(len(phases)) for name in names}
@@ -56,19 +57,35 @@ def train(
         checkpoints.save_if_due(done, (state, best, curves))
         trial.record(int(state.step), values)
         trial.report(lengths[:done].sum() / lengths.sum())
+    wait(compiling.values())
     history = {"step": np.cumsum(lengths), "phase": phases, **curves}
     return state if best is None else best, {name: column[:done] for name, column in history.items()}
 
 
-def _compile_ahead(objective: Objective, state: State, schedule: Schedule) -> dict[str, Future]:
-    """Each phase's compilation, which goes on beside the tracing of the next and the first steps."""
-    pool, steps = ThreadPoolExecutor(), np.int32(1)
-    compiling = {"utility": pool.submit(alternate.utility_phase.lower(objective, state, steps).compile)}
+def _start(
+    objective: Objective, weights: Any, schedule: Schedule, trial: Trial, afterwards: Any
+) -> tuple[State, dict[str, Future]]:
+    """The first state, and each program's compilation, which goes on beside the tracing of the next."""
+    pool, steps = ThreadPoolExecutor(2), np.int32(1)
+    lowered = alternate.initial_state.lower(objective, weights, trial.seed)
+    starting = pool.submit(lowered.compile)
+
+    def first_state() -> State:
+        starting.result()
+        return alternate.initial_state(objective, weights, trial.seed)
+
+    # On a mesh a program depends on where its arguments lie, which their shapes do not say.
+    like = lowered.out_info if trial.mesh is None else first_state()
+    compiling = {"utility": pool.submit(alternate.utility_phase.lower(objective, like, steps).compile)}
+    monitoring = pool.submit(alternate.monitor.lower(objective, like).compile)
     if schedule.fair_steps:
-        compiling["fairness"] = pool.submit(alternate.fairness_phase.lower(objective, state, steps).compile)
+        compiling["fairness"] = pool.submit(alternate.fairness_phase.lower(objective, like, steps).compile)
+    if afterwards:
+        compiling["afterwards"] = pool.submit(afterwards.lower(objective, like).compile)
     pool.shutdown(wait=False)
-    alternate.monitor.lower(objective, state).compile()
-    return compiling
+    state = first_state()
+    monitoring.result()
+    return state, compiling
 
 
 class _Stopping(NamedTuple):

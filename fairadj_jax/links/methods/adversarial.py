@@ -43,5 +43,9 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
 
 
 METHOD = LinkMethod(
-    name="adversarial", fit=fit, settings=SETTINGS, defaults=lambda _: {"utility.learning_rate": 0.001}
+    name="adversarial",
+    fit=fit,
+    settings=SETTINGS,
+    trains_in_jax=True,
+    defaults=lambda _: {"utility.learning_rate": 0.001},
 )

@@ -117,4 +117,4 @@ def _defaults(values: Values) -> Values:
     return {"fair.step_size": values[f"fair.tuned.{values['fair.support']}"]}
 
 
-METHOD = LinkMethod(name="fairadj", fit=fit, settings=SETTINGS, defaults=_defaults)
+METHOD = LinkMethod(name="fairadj", fit=fit, settings=SETTINGS, trains_in_jax=True, defaults=_defaults)

@@ -69,6 +69,7 @@ def _defaults(values: Values) -> Values:
 METHOD = LinkMethod(
     name="fairadj_plus",
     fit=fit,
+    trains_in_jax=True,
     settings=SETTINGS,
     defaults=_defaults,
     without_penalty={"plus.penalty": 0.0, "budget.metric": None, "budget.limit": None},

@@ -27,4 +27,4 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     return fit_autoencoder(objective, adjacency.initial_weights(), utility_only(config), trial)[0]
 
 
-METHOD = LinkMethod(name="fairdrop", fit=fit, settings=SETTINGS)
+METHOD = LinkMethod(name="fairdrop", fit=fit, settings=SETTINGS, trains_in_jax=True)

@@ -25,7 +25,7 @@ SETTINGS = {
     "ranker.candidates": Setting(
         int,
         None,
-        "How many targets of a source are scored. Unset: 200, and fewer beyond 100,000 sources.",
+        "How many targets of a source are scored. Unset: 200, and down to 40 on a large graph.",
         at_least=1,
         at_most=100_000,
     ),

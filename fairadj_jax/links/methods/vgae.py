@@ -21,4 +21,4 @@ def fit(graph: Graph, config: FrozenConfigDict, trial: Trial) -> Fitted:
     return dataclasses.replace(fitted, adjacency=adjacency.exported(weights))
 
 
-METHOD = LinkMethod(name="vgae", fit=fit, settings=AUTOENCODER_SETTINGS)
+METHOD = LinkMethod(name="vgae", fit=fit, settings=AUTOENCODER_SETTINGS, trains_in_jax=True)

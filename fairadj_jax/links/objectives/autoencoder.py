@@ -132,7 +132,9 @@ def fit_autoencoder(
     def scorer_at(state: State) -> Fitted:
         return scorer(state.params, np.asarray(_posterior_mean(objective, state)))
 
-    state, history = train(objective, weights, schedule, trial, lambda state: scorer_at(state).logits)
+    state, history = train(
+        objective, weights, schedule, trial, lambda state: scorer_at(state).logits, _posterior_mean
+    )
     fitted = dataclasses.replace(
         scorer_at(state),
         parameters=named_arrays(state.params),

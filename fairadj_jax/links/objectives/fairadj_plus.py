@@ -184,7 +184,9 @@ def trainer(graph: Graph, trial: Trial, config: FrozenConfigDict) -> Callable[[f
         if penalty and not parity:
             adjacency.require_both_kinds("plus.criterion=error_rates", "Use plus.criterion=parity.")
         penalised, weights = objective.replace(penalty=penalty), adjacency.initial_weights()
-        state, history = train(penalised, weights, schedule, trial, lambda state: scorer_at(state).logits)
+        state, history = train(
+            penalised, weights, schedule, trial, lambda state: scorer_at(state).logits, _embeddings
+        )
         learned = adjacency.exported(state.weights)
         return dataclasses.replace(
             scorer_at(state),

@@ -88,12 +88,12 @@ class WeightedWalk:
     def for_graph(self, graph: Graph) -> Self:
         """A new link gets its plain weight, and the source's older links share the rest as they did."""
         plain, known = plain_weights(graph), self.weights.copy()
-        known.data += _LEAST_SCORE
+        known.data += _LEAST_SCORE  # So that a weight of 0 differs from no link.
         known.resize(plain.shape)
         rows = entry_rows(plain)
         learned = known[rows, plain.indices]
         left = np.bincount(rows, plain.data * (learned > 0))[rows]
-        weights = row_stochastic(plain, np.where(learned > 0, learned * left, plain.data))
+        weights = row_stochastic(plain, np.where(learned > 0, (learned - _LEAST_SCORE) * left, plain.data))
         return dataclasses.replace(self, weights=weights, plain=plain, validation=None)
 
     def logits(self, pairs: np.ndarray) -> np.ndarray:
