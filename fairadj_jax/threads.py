@@ -1,19 +1,27 @@
 """Array work on several cores. Threads suffice, since NumPy and SciPy release the interpreter's lock."""
 
 import contextlib
+import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = min(os.cpu_count() or 1, 8)
 _limiting = threading.Lock()
+
+
+@functools.lru_cache(maxsize=1)
+def _native_libraries(num_modules: int) -> ThreadpoolController:
+    """The search takes as long as a list does, so it is made again only after an import."""
+    return ThreadpoolController()
 
 
 @contextlib.contextmanager
@@ -23,7 +31,7 @@ def one_native_thread() -> Iterator[None]:
         yield
         return
     try:
-        with threadpool_limits(1):
+        with _native_libraries(len(sys.modules)).limit(limits=1):
             yield
     finally:
         _limiting.release()
@@ -31,7 +39,8 @@ def one_native_thread() -> Iterator[None]:
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, with a thread for each core, and no further threads in their matrix products."""
-    if len(items) <= 1:
-        return [function(item) for item in items]
-    with one_native_thread(), ThreadPoolExecutor(CORES) as threads:
-        return list(threads.map(function, items))
+    with one_native_thread():
+        if len(items) <= 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(CORES) as threads:
+            return list(threads.map(function, items))

@@ -1,6 +1,9 @@
 import contextlib
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fairadj_jax import threads
 from fairadj_jax.threads import one_native_thread
@@ -12,12 +15,12 @@ def blas(monkeypatch):
     state = {"threads": 4}
 
     @contextlib.contextmanager
-    def limits(count):
-        before, state["threads"] = state["threads"], count
+    def limit(limits):
+        before, state["threads"] = state["threads"], limits
         yield
         state["threads"] = before
 
-    monkeypatch.setattr(threads, "threadpool_limits", limits)
+    monkeypatch.setattr(threads, "_native_libraries", lambda _: SimpleNamespace(limit=limit))
     return state
 
 
@@ -27,3 +30,12 @@ def test_blocks_that_overlap_give_blas_its_threads_back(blas):
         assert blas["threads"] == 1
     assert blas["threads"] == 4
     assert threads.in_parallel(lambda _: blas["threads"], [0, 1]) == [1, 1]
+
+
+def test_a_single_block_starts_no_threads():
+    def most_threads(_):
+        return np.max([library["num_threads"] for library in threadpool_info()])
+
+    with threadpool_limits(2):
+        assert threads.in_parallel(most_threads, [0]) == [1]
+        assert most_threads(0) == 2

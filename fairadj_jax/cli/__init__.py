@@ -4,6 +4,7 @@ Each subcommand is a module here with `define(flags)` and `run(flags, arguments)
 Its docstring is its help, and it is imported only when it is asked for.
 """
 
+import atexit
 import contextlib
 import functools
 import gc
@@ -38,8 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output takes the system's code page, which may lack a letter of ours or of the user's.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Imports and tracing make many objects that last, and each full collection walks them all.
+    # Imports and tracing make many objects that last, and each full collection, as at exit, walks them all.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)
     try:
         with _notices_on_stderr():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

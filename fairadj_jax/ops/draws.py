@@ -1,4 +1,7 @@
-"""Random numbers made by hashing a key with a position."""
+"""Random numbers made by hashing a key with a position.
+
+On a CPU they are several times as fast as `jax.random`'s, each call of which also takes long to compile.
+"""
 
 import math
 
@@ -10,32 +13,33 @@ from fairadj_jax.ops.graph import Support
 
 
 def uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    """Numbers in [0, 1), several times as fast on a CPU as `jax.random.uniform`. Good enough for noise."""
-    return _fraction(_hash(key, _positions(shape), jnp.uint32(0)))
-
-
-def integers(key: Array, shape: tuple[int, ...], stop: int) -> Array:
-    """Whole numbers from 0 to `stop` − 1. `jax.random.randint` takes half a second to compile."""
-    return (_hash(key, _positions(shape), jnp.uint32(0)) % stop).astype(jnp.int32)
+    """Numbers in [0, 1), good enough for noise."""
+    return _fraction(_hash(jax.random.bits(key, (2,), jnp.uint32), _positions(shape), 0))
 
 
 def normal(key: Array, shape: tuple[int, ...]) -> Array:
-    """Standard normal numbers, from the midpoints of `uniform`'s 2²⁴ values."""
-    return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, shape) - (1 - 2**-24))
+    """Standard normal numbers, from the midpoints of 2²⁴ equal shares."""
+    shares = _fraction(_hash(jax.random.key_data(key), _positions(shape), 0))
+    return math.sqrt(2) * jax.lax.erf_inv(2 * shares - (1 - 2**-24))
+
+
+def integers(key: Array, shape: tuple[int, ...], stop: int) -> Array:
+    """Whole numbers from 0 to `stop` − 1. They are unrelated to `normal`'s, so one key may serve both."""
+    return (_hash(jax.random.key_data(key), _positions(shape), 2**31 - 1) % stop).astype(jnp.int32)
 
 
 def edge_uniform(support: Support, key: Array) -> Array:
     """[C, S] numbers in [0, 1), the same for an entry and its mirror image, on any layout or mesh."""
     rows, cols = support.chunks.rows[:, None].astype(jnp.uint32), support.chunks.cols.astype(jnp.uint32)
-    return _fraction(_hash(key, jnp.minimum(rows, cols), jnp.maximum(rows, cols)))
+    salts = jax.random.bits(key, (2,), jnp.uint32)
+    return _fraction(_hash(salts, jnp.minimum(rows, cols), jnp.maximum(rows, cols)))
 
 
 def _positions(shape: tuple[int, ...]) -> Array:
     return jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
 
 
-def _hash(key: Array, first: Array, second: Array) -> Array:
-    salts = jax.random.bits(key, (2,), jnp.uint32)
+def _hash(salts: Array, first: Array, second: Array | int) -> Array:
     return _mix(_mix(first ^ salts[0]) + (second ^ salts[1]))
 
 

@@ -4,11 +4,13 @@ import runpy
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 import fairadj_jax
+from fairadj_jax.models import vgae
 
 COMMANDS = runpy.run_path(str(Path(__file__).parent / "commands.py"))
 RUNS, ADDITIONS = COMMANDS["RUNS_4CCE621"], COMMANDS["ADDITIONS"]
@@ -63,7 +65,25 @@ def test_the_program_runs(part):
     runpy.run_path("program.py")[part]()
 
 
+@pytest.fixture
+def noise_of_the_release(monkeypatch):
+    """It took each step's noise from other bits of the step's key."""
+
+    def sample_latent(key, mean, log_std):
+        return vgae.sample_latent(jax.random.bits(key, (2,), np.uint32), mean, log_std)
+
+    monkeypatch.setattr("fairadj_jax.links.objectives.fairadj.sample_latent", sample_latent)
+    monkeypatch.setattr(
+        "fairadj_jax.links.objectives.autoencoder.sample_latent",
+        lambda key, *posterior: sample_latent(jax.random.split(key)[0], *posterior),
+    )
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("noise_of_the_release")
 def test_a_run_built_on_fit_fairadj_goes_on_as_the_release_would_have(fairadj):
     for _ in range(2):
         outcome = fairadj(*COMMANDS["ON_FAIRADJ"], "--config.num_splits=2", "--workdir=runs/on_fairadj")

@@ -39,7 +39,7 @@ ROUGH_PAGERANK_STEPS, _EXACT_ROUNDS = 6, 3
 
 
 class Plan(NamedTuple):
-    """`rounds` of so many `steps`, and up to as many rounds again while a limit is missed."""
+    """`rounds` of so many `steps`, and up to three times as many in all while a limit is missed."""
 
     recommender: str
     rounds: int
@@ -85,14 +85,15 @@ def learn_weights(
 
     aims, enough, unit = within(_AIM), within(_ENOUGH), students[0].teacher.spread()
     ascent, _ = Ascent.start(aims, _LONGER_STEPS).after(aims, plain)
-    curves = {name: np.zeros(2 * plan.rounds) for name in ("list_loss", "limit_excess")}
+    most_rounds = 3 * plan.rounds
+    curves = {name: np.zeros(most_rounds) for name in ("list_loss", "limit_excess")}
     checkpoints, excess = Checkpoints(trial.checkpoints, trial.checkpoint_seconds), "limit_excess"
     # Orbax stores no empty array, and without limits the ascent's are.
     done, (states, best, saved, curves) = checkpoints.restore((states, states, aims and ascent, curves))
     if done:
         ascent, validation = saved or ascent, survey(done, states)[1]
-    while done < plan.rounds or (done < 2 * plan.rounds and curves[excess][done - 1] > 0):
-        offsets, rate = ascent.offsets(aims).scaled(unit), _LAST_RATE_SHARE ** (done / plan.rounds)
+    while done < plan.rounds or (done < most_rounds and curves[excess][done - 1] > 0):
+        offsets, rate = ascent.offsets(aims).scaled(unit), _LAST_RATE_SHARE ** min(done / plan.rounds, 2)
         losses = [student.learn(offsets, rate * plan.learning_rate, plan.steps) for student in students]
         states = [student.state for student in students]
         listing, validation = survey(done + 1, states)

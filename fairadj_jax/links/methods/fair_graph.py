@@ -27,7 +27,7 @@ SETTINGS = {
     "fair_graph.rounds": Setting(
         int,
         10,
-        "How often the lists are measured; up to twice that while a limit is missed.",
+        "How often the lists are measured; up to three times that while a limit is missed.",
         at_least=1,
         at_most=1000,
     ),

@@ -97,12 +97,9 @@ class Autoencoder(struct.PyTreeNode):
     def loss_and_latent(
         self, params: Any, weights: Array, positives: Array, key: Array
     ) -> tuple[Array, Array]:
-        noise_key, pairs_key = jax.random.split(key)
         mean, log_std = self.posterior(params, weights, key)
-        latent = sample_latent(noise_key, mean, log_std)
-        loss = negative_elbo(
-            self.support, positives, mean, log_std, latent, None if self.exact else pairs_key
-        )
+        latent = sample_latent(key, mean, log_std)
+        loss = negative_elbo(self.support, positives, mean, log_std, latent, None if self.exact else key)
         return loss, latent
 
     def utility_loss(self, params: Any, state: State) -> Array:

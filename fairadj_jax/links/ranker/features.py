@@ -1,5 +1,6 @@
 """Stage two: which families of pair features a graph gets, and their values for a block of sources."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,8 +30,11 @@ from fairadj_jax.links.ranker.outside import OutsideFamily, is_outside
 from fairadj_jax.links.ranker.paths import Degrees, DirectedPaths, Paths, Walker, WeightedPaths
 from fairadj_jax.links.ranker.profiles import Profiles, choose_fields, find_measurements
 from fairadj_jax.links.ranker.regression import Baskets, Factors, Regression
+from fairadj_jax.threads import one_native_thread
 
 _MOST_SOURCES_AT_ONCE = 1024
+# On a smaller graph, BLAS's threads spend longer waiting for each other than working.
+_THREADS_FROM_NODES = 2000
 # A link's recency falls by a factor of e for each such share of the links that came after it.
 _MEMORIES = {"recent": 0.2, "latest": 0.03}
 
@@ -91,7 +95,8 @@ class PairFeatures:
         self.popularity[self.by_popularity] = np.linspace(2, 1, graph.num_nodes)
         self.links = _matrix(graph, np.ones(graph.num_edges))
         self.strengths = {name: _matrix(graph, values) for name, values in _strengths(graph, recipe).items()}
-        self.families = list(self._families())
+        with one_native_thread() if graph.num_nodes < _THREADS_FROM_NODES else contextlib.nullcontext():
+            self.families = list(self._families())
 
     @functools.cached_property
     def walker(self) -> Walker:
