@@ -38,12 +38,15 @@ class SizeBudget(NamedTuple):
         growth, degree = nodes / graph.num_nodes, max(2 * graph.num_edges / graph.num_nodes, 1)
         sources, targets = growth * len(graph.sources), growth * np.count_nonzero(graph.offered)
         affordable = 2e8 / (nodes * max(degree, 20))
+        dense = targets <= DENSE_UP_TO or (sources <= DENSE_UP_TO and sources * targets <= _DENSE_SCORES)
         if graph.num_users is None:  # Paths say much of what neighbours and factors would.
             neighbours = np.clip(affordable - 20, 0, min(np.sqrt(nodes) / 2, 40))
             lookalikes, most_factors = np.clip(min(affordable, 16_000 / np.sqrt(nodes)), 10, 100), 256
         else:
             neighbours = lookalikes = max(min(affordable, np.sqrt(nodes) / 2, 128), 20)
             most_factors = np.clip(2 * np.sqrt(nodes), 256, 512)
+            if dense:  # EASE says nearly all that neighbours would, so they stay only while they are cheap.
+                neighbours = np.clip(affordable / 4 - 40, 0, neighbours)
         return cls(
             candidates=int(np.clip(5e5 * max(degree, 20) / sources, 40, 200)),
             neighbours=int(neighbours),
@@ -51,7 +54,5 @@ class SizeBudget(NamedTuple):
             walks=int(max(4e8 / nodes, 30 * degree, 600)),
             factors=int(np.clip(3.6e7 / nodes, 32, most_factors)),
             topics=int(np.clip(2e7 / nodes, 32, 64)),
-            dense=bool(
-                targets <= DENSE_UP_TO or (sources <= DENSE_UP_TO and sources * targets <= _DENSE_SCORES)
-            ),
+            dense=bool(dense),
         )

@@ -12,6 +12,8 @@ from fairadj_jax.links.scorers.ease import item_weights
 _RIDGE = 3
 # Times a user's mean number of items. The first is near EASE's best, and the second favours broad tastes.
 _RIDGES_OF_BASKETS = (4, 20)
+# Of a user's best score. Items below it are no candidates.
+_LEAST_SCORE = 0.002
 
 
 class Regression(FeatureFamily):
@@ -51,11 +53,18 @@ class Baskets(FeatureFamily):
         )
         self._places = np.full(links["history"].shape[1], -1)
         self._places[catalogue] = np.arange(len(catalogue))
-        self.costs = len(catalogue)
+        self._catalogue, self.costs = catalogue.astype(np.int32), len(catalogue)
 
     def rows(self, sources: np.ndarray) -> dict[str, Rows]:
         rows = {name: self._weights.scores(matrix[sources]) for name, matrix in self._histories.items()}
         return {**rows, "smooth history": self._smooth.scores(self._histories["history"][sources])}
+
+    def retrieval_scores(self, sources: np.ndarray, rows: Mapping[str, Rows]) -> list[Rows]:
+        scores = rows["history"] + rows.get("recent", 0)
+        kept = np.flatnonzero(scores > _LEAST_SCORE * scores.max(axis=1, keepdims=True, initial=0))
+        starts = np.searchsorted(kept, scores.shape[1] * np.arange(len(sources) + 1))
+        found = scores.take(kept), self._catalogue[kept % scores.shape[1]], starts.astype(np.int32)
+        return [sparse.csr_array(found, (len(sources), len(self._places)))]
 
     def columns(self, pairs: PairBlock) -> Columns:
         places = self._places[pairs.targets]

@@ -110,7 +110,8 @@ class _ReleasedFeatures(PairFeatures):
         if self.graph.num_users is None and not self.recipe.budget.dense:
             return super().priorities(sources, rows, barred, offered)
         names = ("ease", "directed ease") if self.graph.num_users is None else ("history", "recent")
-        scores = [score for family in self.families for score in family.retrieval_scores(sources, rows)]
+        families = self.families if self.graph.num_users is None else ()
+        scores = [score for family in families for score in family.retrieval_scores(sources, rows)]
         allowed = offered[self._catalogue] & ~barred[:, self._catalogue].toarray()
         total = allowed * (1e-4 * self.popularity[self._catalogue])
         for score in (*scores, *(rows[name] for name in names if name in rows)):

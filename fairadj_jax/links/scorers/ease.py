@@ -37,7 +37,7 @@ class ItemWeights:
         dense = rows.toarray()
         if self.users is None:
             return dense - (rows @ self.inverse) / self.diagonal
-        likeness = self.inverse @ (self.users @ rows.T).toarray()
+        likeness = self.inverse @ (self.users @ dense.T)
         return dense - (dense - (self.users.T @ likeness).T) / self.diagonal
 
 
