@@ -41,6 +41,7 @@ paper: $(INSTALLED)
 bench: $(VENV)/.installed-bench
 	$(PYTHON) -m benchmarks.versus_pyg
 	$(PYTHON) -m benchmarks.kernels
+	$(PYTHON) -m benchmarks.first_lists
 	$(PYTHON) -m benchmarks.audit_scale
 	$(PYTHON) -m benchmarks.audit_scale --lists
 	$(PYTHON) -m benchmarks.serving

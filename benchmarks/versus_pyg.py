@@ -1,4 +1,4 @@
-"""A whole split of FairAdj, FairAdj+ and the ranker beside 200 steps of PyTorch Geometric's VGAE.
+"""A whole split of FairAdj and FairAdj+ beside 200 steps of PyTorch Geometric's VGAE.
 
     python -m benchmarks.versus_pyg [--graphs cora unc28 berkeley13_full] [--repeats 5]
 
@@ -8,18 +8,25 @@ the evaluation; PyG's are its training steps alone. Last come whole processes on
 
 import argparse
 import collections
+import compileall
 import statistics
 import sys
 import tempfile
+import time
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import fairadj_jax
 from benchmarks.measure import in_new_process, median_seconds, peak_gigabytes, timed, whole_process
 from fairadj_jax.cli.terminal import print_table
 from fairadj_jax.config import load_config, resolve
 from fairadj_jax.data.splits import Split
 from fairadj_jax.metrics.ranking import roc_auc
 from fairadj_jax.runs import experiment
+from fairadj_jax.threads import CORES
 from fairadj_jax.training.trial import Trial
 
 FURTHER_SPLITS = 5
@@ -27,7 +34,6 @@ OURS = {
     "FairAdj, exact": {"utility.loss": "exact", "lists.k": 0},
     "FairAdj, sampled": {"utility.loss": "sampled", "lists.k": 0},
     "FairAdj+": {"method": "fairadj_plus", "lists.k": 0},
-    "ranker, with its lists": {"method": "ranker"},
 }
 # PyG takes seconds for a step here, so one step is compared.
 BY_THE_STEP = ("berkeley13_full",)
@@ -38,6 +44,7 @@ class Row(NamedTuple):
     gigabytes: float
     compiling: float | None = None
     auc: float | None = None
+    alone: float | None = None
 
 
 def our_split(preset: str, overrides: dict[str, Any]) -> Row:
@@ -46,7 +53,19 @@ def our_split(preset: str, overrides: dict[str, Any]) -> Row:
     first, outcome = timed(partial(task.run_split, config, 0, Trial(0)))
     splits = range(1, 1 + FURTHER_SPLITS)
     further = statistics.median(timed(partial(task.run_split, config, i, Trial(i)))[0] for i in splits)
-    return Row(further, peak_gigabytes(), first - further, outcome.metrics["auc"])
+    in_a_run = _seconds_in_a_run(preset, overrides, task)
+    return Row(in_a_run, peak_gigabytes(), first - further, outcome.metrics["auc"], further)
+
+
+def _seconds_in_a_run(preset: str, overrides: dict[str, Any], task: experiment.Task) -> float:
+    """What a further split adds to a run, in which each core takes one. Writing its files is included."""
+    ends: dict[int, float] = {}
+    config = load_config(preset, overrides | {"num_splits": 1 + FURTHER_SPLITS * CORES})
+    with tempfile.TemporaryDirectory() as scratch:
+        experiment.run(
+            config, task, Path(scratch), lambda index, _: ends.update({index: time.perf_counter()})
+        )
+    return float(np.median(np.diff(sorted(ends.values())[::CORES]))) / CORES
 
 
 def our_step(preset: str) -> Row:
@@ -83,6 +102,7 @@ def _first_split(preset: str) -> Split:
 
 def first_commands(repeats: int) -> None:
     """The three take turns, so that a slow spell of the machine falls on all."""
+    compileall.compile_dir(Path(fairadj_jax.__file__).parent, quiet=1)  # As installing does.
     seconds = collections.defaultdict(list)
     for _ in range(repeats):
         seconds["PyG"].append(whole_process(sys.executable, "-m", "benchmarks.pyg_vgae", "cora")[0])
@@ -116,13 +136,14 @@ def main() -> None:
                 name,
                 f"{row.seconds:.3f}",
                 f"{theirs / row.seconds:.1f}×",
+                "" if row.alone is None else f"{row.alone:.2f} ({theirs / row.alone:.1f}×)",
                 "" if row.compiling is None else f"{row.compiling:.1f}",
                 f"{row.gigabytes:.2f}",
                 "" if row.auc is None else f"{100 * row.auc:.1f}",
             ]
             for name, row in rows.items()
         )
-        print_table([preset, "seconds", "speed", "compiling, s", "peak GB", "AUC, split 0"], cells)
+        print_table([preset, "seconds", "speed", "alone", "compiling, s", "peak GB", "AUC, split 0"], cells)
         print(flush=True)
     if arguments.repeats:
         first_commands(arguments.repeats)
