@@ -31,10 +31,15 @@ def test_padding_gets_no_weight():
     np.testing.assert_array_equal(jax.vmap(project_simplex)(rows), [[0.5, 0.5, 0], [0, 0, 0]])
 
 
-@pytest.mark.parametrize("scale", [1e-4, 0.1, 100])
-def test_rows_of_every_length_from_none_to_a_hub(scale):
+@pytest.mark.parametrize("scale, backend", [(1e-4, "cpu"), (0.1, "cpu"), (100, "cpu"), (0.1, "gpu")])
+def test_rows_of_every_length_from_none_to_a_hub(scale, backend, monkeypatch):
+    # The backend sets the size of a block. Another number of rows has it traced anew.
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    num_short = {"cpu": 1500, "gpu": 1501}[backend]
     rng = np.random.default_rng(0)
-    lengths = rng.permutation([0, 1, 1, 2, 4, 5, 8, 9, 33, 129, 600, 5000, *rng.integers(1, 6, size=1500)])
+    lengths = rng.permutation(
+        [0, 1, 1, 2, 4, 5, 8, 9, 33, 129, 600, 5000, *rng.integers(1, 6, size=num_short)]
+    )
     columns = np.concatenate([np.sort(rng.choice(5000, length, replace=False)) for length in lengths])
     # Rounded, so that there are ties.
     values = (scale * rng.normal(size=len(columns)).round(1)).astype(np.float32)
