@@ -16,6 +16,7 @@ nav:
       - From your method to a LaTeX table: extending.md
   - Guides:
       - Lists and limits: lists.md
+      - A fair graph for your own recommender: fair-graph.md
       - Users and items, and directed links: graphs.md
       - Serving: serving.md
       - Simulating a year of lists: simulate.md
