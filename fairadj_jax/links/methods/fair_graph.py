@@ -55,10 +55,8 @@ def taught_by(
     from fairadj_jax.links.fair_graph.training import ROUGH_PAGERANK_STEPS, Plan, learn_weights
 
     rule = ListRule(config.lists.k, trial.seed, limits=parse_limits(config.lists.limits, "lists.limits"))
-    plan, fraction = (
-        Plan(**config.fair_graph, confidence=config.lists.confidence),
-        config.data.validation_fraction,
-    )
+    own, fraction = config.fair_graph, config.data.validation_fraction
+    plan = Plan(own.recommender, own.rounds, own.steps, own.learning_rate, config.lists.confidence)
     folds = validation_splits(graph, rule.limits, plan.confidence, fraction, trial.seed)
     learned = learn_weights(graph, folds, teacher, rule, plan, trial, **options)
 
