@@ -14,6 +14,7 @@ _RIDGE = 3
 _RIDGES_OF_BASKETS = (4, 20)
 # Of a user's best score. Items below it are no candidates.
 _LEAST_SCORE = 0.002
+_PAIRS_IN_CACHE = 1024
 
 
 class Regression(FeatureFamily):
@@ -91,10 +92,13 @@ class Factors(FeatureFamily):
         self._inverse_lengths = {name: reciprocal(values) for name, values in lengths.items()}
 
     def columns(self, pairs: PairBlock) -> Columns:
-        sources, targets = (self._vectors.take(end, axis=0) for end in (pairs.sources, pairs.targets))
+        by_rank = np.empty((len(self._ranks), len(pairs.sources)), self._vectors.dtype)
+        for start in range(0, len(pairs.sources), _PAIRS_IN_CACHE):
+            part = slice(start, start + _PAIRS_IN_CACHE)
+            first, second = (self._vectors.take(end[part], axis=0) for end in (pairs.sources, pairs.targets))
+            by_rank[:, part] = [row_dots(first[:, :rank], second[:, :rank]) for rank in self._ranks.values()]
         columns = {}
-        for name, rank in self._ranks.items():
-            dots, inverse = row_dots(sources[:, :rank], targets[:, :rank]), self._inverse_lengths[name]
+        for (name, inverse), dots in zip(self._inverse_lengths.items(), by_rank, strict=True):
             columns[f"{name} factors"] = np.arcsinh(20 * dots)
             columns[f"cosine of {name} factors"] = dots * inverse[pairs.sources] * inverse[pairs.targets]
         return columns

@@ -15,6 +15,7 @@ from fairadj_jax.links.ranker.examples import TrainingPairs
 from fairadj_jax.links.ranker.losses import RankingLoss
 from fairadj_jax.links.ranker.networks import DenseWeights, Networks
 from fairadj_jax.models.pair_network import PairNetwork
+from fairadj_jax.threads import in_parallel
 
 _RATE = optax.cosine_decay_schedule(0.008, decay_steps=1)
 # Weights decay less, the more links there are to learn from and the more steps they decay in.
@@ -72,19 +73,28 @@ def train_networks(
     decay = min(_DECAY_TIMES_LINKS / num_links / max(steps / _USUAL_STEPS, 1), _MOST_DECAY)
 
     stretches = math.ceil(steps / _STEPS_AT_ONCE)
+    rngs = np.random.default_rng([seed, 1]).spawn(count)
+    states = [_start(network, int(rng.integers(2**31)), pairs.features[:1]) for rng in rngs]
+    device = jax.config.jax_default_device  # Other threads do not inherit it.
+
+    def advance(member: int) -> float:
+        drawn = draw(rngs[member])
+        batches = RankingBatch(
+            pairs.features.take(drawn, axis=0), shifts[drawn] + constant, pairs.of_newcomers[drawn]
+        )
+        with jax.default_device(device):
+            states[member], value = _descend(
+                network, loss.function, states[member], batches, standard, stretches * _STEPS_AT_ONCE, decay
+            )
+        return float(value)
+
     losses, members = np.zeros((count, stretches)), []
-    for member, rng in enumerate(np.random.default_rng([seed, 1]).spawn(count)):
-        state = _start(network, int(rng.integers(2**31)), pairs.features[:1])
-        for stretch in range(stretches):
-            drawn = draw(rng)
-            batches = RankingBatch(
-                pairs.features.take(drawn, axis=0), shifts[drawn] + constant, pairs.of_newcomers[drawn]
-            )
-            state, losses[member, stretch] = _descend(
-                network, loss.function, state, batches, standard, stretches * _STEPS_AT_ONCE, decay
-            )
-            report((member * stretches + stretch + 1) / losses.size)
-        layers = _on_raw_features(jax.device_get(state[0]), standard, constant)
+    for stretch in range(stretches):
+        # One network's products are too small to keep two cores busy.
+        losses[:, stretch] = in_parallel(advance, range(count))
+        report((stretch + 1) / stretches)
+    for parameters, _ in states:
+        layers = _on_raw_features(jax.device_get(parameters), standard, constant)
         members.append(layers)
         if symmetric:
             members.append([DenseWeights(layers[0].kernel[mirror], layers[0].bias), *layers[1:]])
