@@ -75,7 +75,7 @@ def train_networks(
     stretches = math.ceil(steps / _STEPS_AT_ONCE)
     rngs = np.random.default_rng([seed, 1]).spawn(count)
     states = [_start(network, int(rng.integers(2**31)), pairs.features[:1]) for rng in rngs]
-    device = jax.config.jax_default_device  # Other threads do not inherit it.
+    device = jax.default_device.value  # Other threads do not inherit it.
 
     def advance(member: int) -> float:
         drawn = draw(rngs[member])
