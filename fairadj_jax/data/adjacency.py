@@ -23,6 +23,13 @@ def interaction_matrix(graph: Graph) -> sparse.csr_array:
     return _listed_edges(graph)[: graph.num_users, graph.num_users :]
 
 
+def recent_links(graph: Graph, half_life: float) -> sparse.csr_array:
+    """[N, N] each source's links to each target. One counts half for each `half_life` of its `Graph.ages`."""
+    arcs = graph.arcs(graph.listings()[0])
+    weights = np.resize(0.5 ** (graph.ages() / half_life), len(arcs))
+    return sparse.csr_array((weights, tuple(arcs.T)), (graph.num_nodes,) * 2)
+
+
 def forbidden_matrix(graph: Graph, blocked: np.ndarray | None = None) -> sparse.csr_array:
     """[N, N] true where the row's node has that link for good. [P, 2] blocked pairs count both ways."""
     pairs = graph.arcs(graph.edges[:0] if graph.repeats else graph.edges)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from fairadj_jax.data.adjacency import recent_links
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import hold_out_validation
 from fairadj_jax.errors import InputError
@@ -29,11 +30,9 @@ class BuyAgain(Scorer):
 
     @classmethod
     def of(cls, graph: Graph, halvings: float) -> Self:
-        links, ages = graph.arcs(graph.listings()[0]), graph.ages()
-        ages, shape = np.resize(ages, len(links)), (graph.num_nodes,) * 2
-        counts = sparse.csr_array((2 ** (-ages * 2**halvings / _LONGEST), tuple(links.T)), shape)
+        counts = recent_links(graph, _LONGEST / 2**halvings)
         counts.data = 1 + counts.data**0.05  # The root keeps the faintest counts apart beside the 1.
-        recent = 1 + np.bincount(links[:, 1], 2 ** (-ages / _OF_POPULARITY), graph.num_nodes)
+        recent = 1 + recent_links(graph, _OF_POPULARITY).sum(axis=0)
         return cls(counts, recent / (1 + recent.max()), halvings)
 
     @classmethod

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 from ml_collections import FrozenConfigDict
-from scipy import sparse
 
 from fairadj_jax.config.setting import Setting
+from fairadj_jax.data.adjacency import recent_links
 from fairadj_jax.data.population import KINDS
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import hold_out_validation
@@ -83,13 +83,6 @@ class ItemNeighbours(Scorer):
 
     def rows(self, sources: np.ndarray) -> np.ndarray:
         return (self._own[sources] @ self._to_users @ self._to_items).toarray() + FILLER * self._popular
-
-
-def recent_links(graph: Graph, half_life: float) -> sparse.csr_array:
-    """[N, N] how much each source's links to each target still count."""
-    arcs = graph.arcs(graph.listings()[0])
-    weights = np.resize(0.5 ** (graph.ages() / half_life), len(arcs))
-    return sparse.csr_array((weights, tuple(arcs.T)), (graph.num_nodes,) * 2)
 
 
 def half_life_at(setting: float) -> float:

@@ -25,6 +25,8 @@ _MOST_LINKS = 80_000
 _NON_LINKS, _NON_LINKS_PER_SOURCE, _DISTANT_SHARE = 400_000, 40, 0.15
 # Where sources have many hidden links, most are no candidates. All of those would drown out the top.
 _DISTANT_LINKS_PER_SOURCE = 4
+# Folds in time overlap, and a source's links come in bursts, so its further ones say little that is new.
+_TIMED_LINKS_PER_SOURCE = 8
 
 
 class TrainingPairs(NamedTuple):
@@ -36,6 +38,7 @@ class TrainingPairs(NamedTuple):
         of_newcomers: true where all of the source's links were hidden.
         lists: a number for each source in each fold.
         log_odds: of a hidden link among all of the sources' pairs.
+        evidence: the most unrelated links that these are worth.
     """
 
     features: np.ndarray
@@ -45,6 +48,7 @@ class TrainingPairs(NamedTuple):
     lists: np.ndarray
     names: tuple[str, ...] = ()
     log_odds: float = 0.0
+    evidence: float = math.inf
 
 
 class _Fold(NamedTuple):
@@ -94,7 +98,9 @@ def draw_pairs(
             "The ranker needs both links and unlinked pairs to learn from, and found only one kind."
         )
     log_odds = math.log(_HIDDEN_SHARE * graph.num_links()[graph.sources].mean() / graph.offered.sum())
-    return TrainingPairs(features, labels, log_rates, of_newcomers, lists, parts[0].names, log_odds)
+    linkers = len(np.unique(lists[labels] % graph.num_nodes))
+    evidence = math.inf if graph.edge_times is None else _TIMED_LINKS_PER_SOURCE * linkers
+    return TrainingPairs(features, labels, log_rates, of_newcomers, lists, parts[0].names, log_odds, evidence)
 
 
 def _links_per_fold(graph: Graph) -> float:

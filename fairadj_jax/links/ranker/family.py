@@ -35,12 +35,21 @@ class Sources:
     Attributes:
         as_row: whether the one source's rows are each a `Row`.
         matrices: the graph's links, under `DEGREE`, and each of their strengths.
+        targets: the only columns of their rows that will be read, where those are few.
     """
 
     nodes: np.ndarray
     as_row: bool
     matrices: Mapping[str, sparse.csr_array]
     later: LaterLinks | None = None
+    targets: np.ndarray | None = None
+
+    def times(self, rows: Any, symmetric: sparse.csr_array) -> Any:
+        """The product of their rows and a matrix, which may be left 0 outside the `targets`."""
+        if self.targets is None or self.as_row:
+            return rows @ symmetric
+        product = (symmetric[self.targets] @ rows.T).T.tocsr()
+        return sparse.csr_array((product.data, self.targets[product.indices], product.indptr), rows.shape)
 
     def of(self, matrix: sparse.csr_array, added: str = "", factors: np.ndarray | float = 1.0) -> Any:
         """Their rows of a slow matrix. Each later link adds its value named `added`, times a factor."""

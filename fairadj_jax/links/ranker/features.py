@@ -33,7 +33,7 @@ from fairadj_jax.links.ranker.neighbours import Neighbours
 from fairadj_jax.links.ranker.paths import Degrees, DirectedPaths, Paths, Walker, WeightedPaths
 from fairadj_jax.links.ranker.profiles import Profiles, choose_fields, find_measurements
 from fairadj_jax.links.ranker.regression import Baskets, Factors, Regression
-from fairadj_jax.links.ranker.sequences import Order, Repeats
+from fairadj_jax.links.ranker.sequences import Order, Repeats, Trending
 from fairadj_jax.links.scorers.matrices import (
     ENTRIES_AT_ONCE,
     Row,
@@ -47,9 +47,11 @@ from fairadj_jax.links.scorers.matrices import (
 from fairadj_jax.threads import one_native_thread
 
 _OF_LINKS = ("degrees", "paths", "direction", "neighbours", "factors", "ease")
-FAMILIES = (*_OF_LINKS, "topics", "traits", "lookalikes", "fields", "order", "repeats")
+FAMILIES = (*_OF_LINKS, "topics", "traits", "lookalikes", "fields", "trending", "order", "repeats")
 
 _MOST_SOURCES_AT_ONCE = 1024
+# With more for each source, whole rows are quicker.
+_FEW_TARGETS = 8
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 # On a smaller graph, BLAS's threads spend longer waiting for each other than working.
 _THREADS_FROM_NODES = 2000
@@ -162,8 +164,13 @@ class PairFeatures:
         kinds = np.flatnonzero(linked), np.flatnonzero(~linked)
         return [sources[kind[run]] for kind in kinds for run in runs_within(costs[kind], ENTRIES_AT_ONCE)]
 
-    def rows(self, nodes: np.ndarray, later: LaterLinks | None = None) -> dict[str, Any]:
+    def rows(
+        self, nodes: np.ndarray, later: LaterLinks | None = None, targets: np.ndarray | None = None
+    ) -> dict[str, Any]:
+        """With `targets`, the rows serve for pairs with those alone."""
         sources = self._sources(nodes, later)
+        if targets is not None and len(targets) <= _FEW_TARGETS * len(nodes):
+            sources.targets = np.unique(targets).astype(np.int32)
         return {name: rows for family in self.families for name, rows in family.rows(sources).items()}
 
     def priorities(
@@ -237,6 +244,8 @@ class PairFeatures:
                 yield Regression("ease", self.looped, slow, symmetric=True)
                 if graph.directed:
                     yield Regression("directed ease", _arcs(graph), slow, symmetric=False)
+            case "trending" if self.recipe.timed:
+                yield Trending(graph, slow)
             case "order":
                 yield Order(graph, slow)
             case "repeats" if graph.repeats:

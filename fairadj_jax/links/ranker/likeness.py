@@ -109,8 +109,8 @@ class Lookalikes(FeatureFamily):
 
     def rows(self, sources: Sources) -> dict[str, Any]:
         own = sources.of(self._sharp)
-        around = twins("resemblance around", sources.links @ self._sharp, own @ self._links)
-        return around | {"resemblance": own}
+        around = sources.times(sources.links, self._sharp), sources.times(own, self._links)
+        return twins("resemblance around", *around) | {"resemblance": own}
 
     def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:
         scores = rows["resemblance"] + (rows["resemblance around>"] + rows["resemblance around<"]) * 0.25

@@ -63,13 +63,13 @@ class Neighbours(FeatureFamily):
             rows[_CLOSENESS] = np.log(1e-3 + own["cosine"].data.sum())
         else:
             own = {name: sources.of(matrix) for name, matrix in self._similarities.items()}
+        times, similar = sources.times, self._similarities
         for name, weights in self._weights.items():
-            rows[f"{name} votes>"] = scaled(own[name], columns=weights) @ self._walker.links
-            rows[f"{name} votes<"] = scaled(sources.links, columns=weights) @ self._similarities[name]
+            rows[f"{name} votes>"] = times(scaled(own[name], columns=weights), self._walker.links)
+            rows[f"{name} votes<"] = times(scaled(sources.links, columns=weights), similar[name])
         for name in self._strengths:
-            rows[f"{name} votes<"] = (
-                scaled(sources.strengths(name), columns=self._roots) @ self._similarities["walk"]
-            )
+            voters = scaled(sources.strengths(name), columns=self._roots)
+            rows[f"{name} votes<"] = times(voters, similar["walk"])
         return rows
 
     def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:

@@ -97,15 +97,15 @@ class Paths(FeatureFamily):
         }
 
     def rows(self, sources: Sources) -> dict[str, Any]:
-        step, links = self._walker.step, self._walker.links
-        own = self._walker.relayed(sources.links)
+        walker, own = self._walker, self._walker.relayed(sources.links)
+        close = walker.relayed(sources.balanced(self._close, DEGREE, walker.degrees))
         rows = {
-            "common": own @ links,
-            "allocation": scaled(own, columns=self._inverse_degrees) @ links,
-            "close 2": step(sources.balanced(self._close, DEGREE, self._walker.degrees), self._close),
+            "common": sources.times(own, walker.links),
+            "allocation": sources.times(scaled(own, columns=self._inverse_degrees), walker.links),
+            "close 2": close @ self._close if self._three_steps else sources.times(close, self._close),
         }
         if self._three_steps:
-            rows["close 3"] = step(rows["close 2"], self._close)
+            rows["close 3"] = walker.step(rows["close 2"], self._close)
         return rows
 
     def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:
@@ -145,7 +145,7 @@ class WeightedPaths(FeatureFamily):
         if sources.own:
             own = sources.strengths(self._name)
             first = scaled(own, np.sqrt(reciprocal(own.data.sum(keepdims=True))), self._roots)
-        return {self._name: self._walker.step(first, self._strengths)}
+        return {self._name: sources.times(self._walker.relayed(first), self._strengths)}
 
     def columns(self, pairs: PairBlock) -> Columns:
         paths = np.log1p(10 * self._walker.mean_degree * pairs.read(self._name))

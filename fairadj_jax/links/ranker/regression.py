@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fairadj_jax.links.ranker.family import Columns, FeatureFamily, PairBlock, Slow, Sources, twins
 from fairadj_jax.links.ranker.later import DEGREE, SENT
-from fairadj_jax.links.scorers.ease import ItemWeights, item_weights
+from fairadj_jax.links.scorers.ease import Estimates, ItemWeights, item_weights
 from fairadj_jax.links.scorers.matrices import (
     leading_directions,
     reciprocal,
@@ -72,11 +72,14 @@ class Baskets(FeatureFamily):
     def rows(self, sources: Sources) -> dict[str, Any]:
         histories = {"history": sources.links} | {name: sources.strengths(name) for name in self._strengths}
         histories = {name: own @ self._into_catalogue for name, own in histories.items()}
-        rows = {name: self._weights.scores(own) for name, own in histories.items()}
-        return {**rows, "smooth history": self._smooth.scores(histories["history"])}
+        rows = {name: Estimates.of(self._weights, own) for name, own in histories.items()}
+        rows["smooth history"] = Estimates.of(self._smooth, histories["history"])
+        # A request reads few of these, so it works out no more. A block of sources reads most columns.
+        return rows if sources.as_row else {name: own.whole() for name, own in rows.items()}
 
     def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:
-        scores = rows["history"] + rows.get("recent", 0)
+        scores = rows["history"] + rows["recent"] if "recent" in rows else rows["history"]
+        scores = scores.whole() if sources.as_row else scores
         kept = np.flatnonzero(scores > _LEAST_SCORE * scores.max(axis=1, keepdims=True, initial=0))
         starts = np.searchsorted(kept, scores.shape[1] * np.arange(len(scores) + 1))
         found = scores.take(kept), self._catalogue[kept % scores.shape[1]], starts.astype(np.int32)

@@ -110,8 +110,10 @@ class Ranker(Scorer):
         return self.list_logits(pairs)
 
     def list_logits(self, pairs: np.ndarray) -> np.ndarray:
-        rows = self._features.rows
-        return by_source(self, pairs, lambda block, at, targets: self._score(block, rows(block), at, targets))
+        def of_block(block: np.ndarray, at: np.ndarray, targets: np.ndarray) -> np.ndarray:
+            return self._score(block, self._features.rows(block, targets=targets), at, targets)
+
+        return by_source(self, pairs, of_block)
 
     def blocks(self, sources: np.ndarray) -> list[np.ndarray]:
         return self._features.blocks(sources)

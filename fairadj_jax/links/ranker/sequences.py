@@ -1,4 +1,4 @@
-"""Pair features from time: how often and how lately a link was made, and which target follows which."""
+"""What time says: what is popular now, how often and how lately a link was made, and what follows what."""
 
 import functools
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fairadj_jax.data.adjacency import recent_links
 from fairadj_jax.data.population import occurrence
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import places_from_last
@@ -16,6 +17,7 @@ from fairadj_jax.links.scorers.matrices import (
     Row,
     leading_directions,
     normalised,
+    reciprocal,
     row_dots,
     strongest,
     unit_rows,
@@ -30,6 +32,22 @@ _COUNTS = [f"count, half-life {life}" for life in _HALF_LIVES]
 _WINDOW, _LATEST, _FADING = 5, 8, 0.7
 _HISTORIES = ("last", "previous", "latest")
 _FOLLOWERS_KEPT, _DIRECTIONS = 100, 128
+_TRENDING, _HALF_LIVES_OF_TRENDS = 100, (0.02, 0.1)
+
+
+class Trending(FeatureFamily):
+    """Candidates alone: the targets that are popular now, which an old or empty history does not lead to."""
+
+    def __init__(self, graph: Graph, slow: Slow) -> None:
+        def scores() -> sparse.csr_array:
+            counts = [recent_links(graph, life).sum(axis=0) for life in _HALF_LIVES_OF_TRENDS]
+            shares = sum(own * reciprocal(own.max(keepdims=True)) for own in counts)
+            return strongest(sparse.csr_array([shares], dtype=np.float32), _TRENDING)
+
+        self._scores, self.costs = slow("trending", scores), _TRENDING
+
+    def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:
+        return [Row.of(self._scores, 0) if sources.as_row else self._scores[0 * sources.nodes]]
 
 
 class Repeats(FeatureFamily):

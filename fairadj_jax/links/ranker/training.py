@@ -111,18 +111,19 @@ def train_networks(
     # The networks start from about 0, so they learn the logit less the constant that suits that sample.
     constant = -math.log(_NON_LINKS_PER_LINK) - float(np.median(shifts))
     draw = _sampler(pairs, within_source=loss is not logistic)
-    decay = min(_DECAY_TIMES_LINKS / num_links / max(steps / _USUAL_STEPS, 1), _MOST_DECAY)
+    evidence = min(num_links, pairs.evidence) * max(steps / _USUAL_STEPS, 1)
+    decay = min(_DECAY_TIMES_LINKS / evidence, _MOST_DECAY)
 
     stretches = math.ceil(steps / _STEPS_AT_ONCE)
     rngs = np.random.default_rng([seed, 1]).spawn(count)
-    states = [_start(network, int(rng.integers(2**31)), pairs.features[:1]) for rng in rngs]
+    states = [jax.device_put(_start(network, rng, pairs.features[:1])) for rng in rngs]
+    buffers: list[Any] = [None] * count  # Fresh memory for each batch would cost as much as its steps.
     device = jax.default_device.value  # Other threads do not inherit it.
 
     def advance(member: int) -> float:
         drawn = draw(rngs[member])
-        batches = RankingBatch(
-            pairs.features.take(drawn, axis=0), shifts[drawn] + constant, pairs.of_newcomers[drawn]
-        )
+        features = buffers[member] = pairs.features.take(drawn, axis=0, out=buffers[member], mode="clip")
+        batches = RankingBatch(features, shifts[drawn] + constant, pairs.of_newcomers[drawn])
         with jax.default_device(device):
             states[member], value = _descend(
                 network, loss, states[member], batches, standard, stretches * _STEPS_AT_ONCE, decay
@@ -131,8 +132,8 @@ def train_networks(
 
     losses = np.zeros((count, stretches))
     for stretch in range(stretches):
-        # One network's products are too small to keep two cores busy.
-        losses[:, stretch] = in_parallel(advance, range(count))
+        # One network's products are too small to keep two cores busy. The first call compiles for all.
+        losses[:, stretch] = in_parallel(advance, range(count)) if stretch else [*map(advance, range(count))]
         report((stretch + 1) / stretches)
     members = []
     for parameters, _ in states:
@@ -152,10 +153,16 @@ def _optimizer(steps: Any, decay: Any) -> optax.GradientTransformation:
     return optax.adamw(lambda step: _RATE(step / steps), weight_decay=decay)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _start(network: PairNetwork, seed: int, features: Array) -> tuple[Any, Any]:
-    parameters = network.init(jax.random.key(seed), features, 0.0)
-    return parameters, _optimizer(1, 0).init(parameters)
+def _start(network: PairNetwork, rng: np.random.Generator, features: np.ndarray) -> tuple[Any, Any]:
+    """LeCun's normal kernels, and 0 for all else. JAX would take most of a second to compile the draw."""
+
+    def drawn(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+        values = rng.normal(0, leaf.shape[0] ** -0.5, leaf.shape) if leaf.ndim == 2 else np.zeros(leaf.shape)
+        return values.astype(leaf.dtype)
+
+    shapes = jax.eval_shape(lambda: network.init(jax.random.key(0), features, 0.0))
+    moments = jax.eval_shape(_optimizer(1, 0).init, shapes)
+    return jax.tree.map(drawn, shapes), jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), moments)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

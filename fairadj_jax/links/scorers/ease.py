@@ -6,10 +6,11 @@ With P = (XᵀX + λI)⁻¹, a user's row x scores x − xP / diag(P). Woodbury'
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg import blas
 
 _CELLS_AT_ONCE = 2**22
 
@@ -30,16 +31,51 @@ class ItemWeights:
 
     def scores(self, rows: Any) -> np.ndarray:
         """Any users' sparse [B, I] interactions -> their [B, I] float32 scores."""
-        dense = rows.toarray().astype(np.float32, copy=False)
-        if self.users is None:
-            return dense - (rows @ self.inverse) / self.diagonal
-        likeness = (rows @ self._items).toarray().astype(np.float32, copy=False) @ self.inverse
-        return dense - (dense - (self._items @ likeness.T).T) / self.diagonal
+        return Estimates.of(self, rows).whole()
 
     @functools.cached_property
-    def _items(self) -> sparse.csr_array:
+    def items(self) -> sparse.csr_array:
         assert self.users is not None
         return self.users.T.tocsr()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Estimates:
+    """Some users' [B, I] scores but for the last step, which indexing takes for the items asked for alone.
+
+    Attributes:
+        interactions: [B, I].
+        solved: those, or the counts that they share with each user, times the weights' inverse.
+    """
+
+    weights: ItemWeights
+    interactions: np.ndarray
+    solved: np.ndarray
+
+    @classmethod
+    def of(cls, weights: ItemWeights, rows: Any) -> Self:
+        dense, inverse = rows.toarray().astype(np.float32, copy=False), weights.inverse
+        if weights.users is None:
+            return cls(weights, dense, rows @ inverse)
+        shared = (rows @ weights.items).toarray().astype(np.float32, copy=False)
+        # For one row the time goes to reading the matrix, and this reads only half of it.
+        solved = blas.ssymv(1, inverse.T, shared[0])[None] if len(shared) == 1 else shared @ inverse
+        return cls(weights, dense, solved)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.weights, self.interactions + other.interactions, self.solved + other.solved)
+
+    def __getitem__(self, places: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        return self.whole(places[1])[places[0], np.arange(len(places[0]))]
+
+    def whole(self, items: np.ndarray | None = None) -> np.ndarray:
+        """The scores of every item, or of these."""
+        chosen = slice(None) if items is None else items
+        own, diagonal = self.interactions[:, chosen], self.weights.diagonal[chosen]
+        if self.weights.users is None:
+            return own - self.solved[:, chosen] / diagonal
+        buyers = self.weights.items if items is None else self.weights.items[items]
+        return own - (own - (buyers @ self.solved.T).T) / diagonal
 
 
 def item_weights(interactions: sparse.csr_array, penalty: float) -> ItemWeights:

@@ -18,6 +18,8 @@ _POWER_STEPS, _BUCKETS, _FULL_SHARE = 3, 2**12, 0.1
 # A node is the neighbour of at most so many times as many nodes as it chooses itself.
 _MOST_CHOSEN = 4
 _ROOM_FOR_FILLERS = 100
+# From so many entries, a `Row` is quicker to add up as a dense one.
+_LONG_ROW = 20_000
 
 
 @dataclasses.dataclass(slots=True)
@@ -36,6 +38,11 @@ class Row:
         own = slice(*matrix.indptr[row : row + 2])
         return cls(matrix.data[own], matrix.indices[own], matrix.shape[1])
 
+    @classmethod
+    def of_dense(cls, values: np.ndarray) -> "Row":
+        indices = np.flatnonzero(values != 0)
+        return cls(values[indices], indices, len(values))
+
     def __add__(self, other: "Row") -> "Row":
         return Row(
             np.concatenate((self.data, other.data)), np.concatenate((self.indices, other.indices)), self.width
@@ -47,6 +54,8 @@ class Row:
     def __matmul__(self, matrix: Rows) -> Any:
         if isinstance(matrix, np.ndarray):
             return (self.data.astype(matrix.dtype) @ matrix[self.indices])[None]
+        if np.sum(matrix.indptr[self.indices + 1] - matrix.indptr[self.indices]) > _LONG_ROW:
+            return Row.of_dense(matrix[self.indices].T @ self.data.astype(matrix.dtype))
         places, lengths = entries_of_rows(matrix, self.indices)
         values = matrix.data.take(places) * self.data.repeat(lengths)
         return Row(values, matrix.indices.take(places).astype(np.intp), matrix.shape[1])
@@ -55,7 +64,9 @@ class Row:
         return np.bincount(self.indices, self.data, self.width).astype(np.float32)[None]
 
     def summed(self) -> "Row":
-        """With each index once. Its cost does not grow with the width."""
+        """With each index once. A short row's cost does not grow with the width."""
+        if len(self.indices) > max(_LONG_ROW, self.width // 8):
+            return Row.of_dense(np.bincount(self.indices, self.data, self.width))
         owners, places = np.empty(self.width, np.int32), np.arange(len(self.indices), dtype=np.int32)
         owners[self.indices] = places
         owners = owners[self.indices]
@@ -183,10 +194,23 @@ def leading_directions(matrix: sparse.csr_array, rank: int) -> np.ndarray:
 
 def strongest(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
     """Each row's `count` largest positive entries, by their real parts. Of equal ones, the first stay."""
-    values = matrix.data.real
-    kept = np.flatnonzero(top_k_of_segments(entry_rows(matrix), values, count) & (values > 0))
+    values, sizes = matrix.data.real, np.diff(matrix.indptr)
+    kept = np.flatnonzero(values >= _bounds_of_largest(values, sizes, count).repeat(sizes))
+    rows = np.repeat(np.arange(len(sizes)), np.diff(np.searchsorted(kept, matrix.indptr)))
+    kept = kept[top_k_of_segments(rows, values[kept], count) & (values[kept] > 0)]
     starts = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), matrix.shape)
+
+
+def _bounds_of_largest(values: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
+    """For each row a value that `count` of its entries reach: the least of the maxima of so many parts."""
+    bounds, is_long = np.zeros(len(sizes), values.dtype), sizes > 8 * count
+    if count and is_long.any():
+        starts = np.cumsum(sizes) - sizes
+        cuts = starts[is_long, None] + sizes[is_long, None] * np.arange(count + 1) // count
+        maxima = np.maximum.reduceat(np.append(values, values[:1]), cuts.ravel())
+        bounds[is_long] = maxima.reshape(cuts.shape)[:, :-1].min(axis=1)
+    return bounds
 
 
 def nearest_neighbours(

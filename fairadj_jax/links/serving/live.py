@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fairadj_jax.data.adjacency import recent_links
 from fairadj_jax.data.attributes import Attribute
 from fairadj_jax.data.growth import joined_ids, typed_ids
 from fairadj_jax.data.hashing import pair_noise
@@ -49,7 +50,7 @@ class Live:
         ]
         self._barred: dict[int, list[int]] = collections.defaultdict(list)
         self._linked: set[int] = set()
-        self._popularity = np.append(_popularity(server), 0)
+        self._popularity = np.append(recent_links(graph, _HALF_LIFE).sum(axis=0), 0)
         self._regroup(lister.kinds, graph.population.take(np.append(np.arange(graph.num_nodes), -1)))
         self.contenders(int(graph.sources[0]), lister.k, None, ())  # So that no request pays for the first.
 
@@ -159,11 +160,3 @@ class Live:
         best = top_k_of_segments(pools[targets], popularity, k)
         logits = np.log((1 + popularity[best]) / (len(self._popularity) + self._popularity.sum()))
         return Candidates(sources.repeat(len(logits)), targets[best], logits)
-
-
-def _popularity(server: Server) -> np.ndarray:
-    """[N] the links that lead to each node. With times, the older ones count for less."""
-    graph = server.graph
-    weights = np.ones(graph.num_edges) if graph.edge_times is None else 0.5 ** (graph.ages() / _HALF_LIFE)
-    targets = graph.arcs(graph.listings()[0])[:, 1]
-    return np.bincount(targets, np.resize(weights, len(targets)), graph.num_nodes)

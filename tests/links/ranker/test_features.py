@@ -220,11 +220,23 @@ def test_the_field_that_tells_of_links_is_kept_among_many_that_do_not():
     assert profiles.find_measurements(graph).all()
 
 
-def test_the_strongest_entries_are_those_of_a_dense_sort():
-    values = np.random.default_rng(0).normal(size=(30, 9)).astype(np.float32)
-    values[3] = 0
+@pytest.mark.parametrize("width", [9, 200])
+def test_the_strongest_entries_are_those_of_a_dense_sort(width):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(30, width)).astype(np.float32) * (rng.random((30, width)) < rng.random((30, 1)))
+    values[3], values[-1] = 0, 1 + np.arange(width)
     expected = np.where((values >= np.sort(values)[:, [-3]]) & (values > 0), values, 0)
     np.testing.assert_array_equal(matrices.strongest(sparse.csr_array(values), 3).toarray(), expected)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_a_few_pairs_are_described_as_in_whole_rows(name):
+    graph, recipe = GRAPHS[name], recipe_for(GRAPHS[name], neighbours=5)
+    features, sources = recipe.features(graph, recipe.profiles(graph)), graph.sources[:20]
+    at, targets = np.arange(20), np.random.default_rng(0).choice(np.flatnonzero(graph.offered), 20)
+    found = features.describe(sources, features.rows(sources, targets=targets), at, targets)
+    for key, values in describe_all(graph, recipe).items():
+        np.testing.assert_allclose(found[key], values[sources, targets], atol=2e-4, err_msg=key)
 
 
 def test_the_leading_directions_span_a_matrix_of_low_rank():
@@ -234,8 +246,12 @@ def test_the_leading_directions_span_a_matrix_of_low_rank():
     close(matrix @ basis @ basis.T, matrix)
 
 
+@pytest.mark.parametrize("long_row", [0, 10**6])
 @pytest.mark.parametrize("name", GRAPHS)
-def test_one_source_alone_is_described_as_in_a_block_and_later_links_count_at_once(name):
+def test_one_source_alone_is_described_as_in_a_block_and_later_links_count_at_once(
+    name, long_row, monkeypatch
+):
+    monkeypatch.setattr(matrices, "_LONG_ROW", long_row)
     graph, recipe = GRAPHS[name], recipe_for(GRAPHS[name])
     targets, source = np.flatnonzero(graph.offered), np.array([graph.edges[-1, 0]])
     expected = {key: values[source[0], targets] for key, values in describe_all(graph, recipe).items()}

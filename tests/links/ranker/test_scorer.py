@@ -42,6 +42,17 @@ def test_every_pool_is_filled_with_allowed_targets_at_the_logits_of_their_pairs(
     np.testing.assert_allclose(ranker.logits(found.pairs), found.logits, atol=2e-3)
 
 
+@pytest.mark.parametrize("sources", [[0], [0, 1]])
+def test_a_user_with_no_link_gets_the_items_that_are_popular_now_as_candidates(sources):
+    shop = GRAPHS["shop"].keep_edges(GRAPHS["shop"].edges[:, 0] > 1)
+    counts = np.bincount(shop.edges[:, 1], minlength=shop.num_nodes)
+    rising = np.flatnonzero(counts == 3)[0]
+    assert np.sum(counts > 3) > 20
+    ranker = untrained(dataclasses.replace(shop, edge_times=1.0 * (shop.edges[:, 1] == rising)), depth=1)
+    found = ranker.contenders(np.array(sources), Selection.plain(shop, 2))
+    assert found.sources[found.targets == rising].tolist() == sources
+
+
 def test_with_every_node_a_candidate_the_lists_are_those_of_all_logits():
     ranker, selection, nodes = untrained(FRIENDS, depth=120), selection_of(FRIENDS), FRIENDS.sources
     logits = ranker.logits(np.indices((120, 120)).reshape(2, -1).T).reshape(120, 120)
