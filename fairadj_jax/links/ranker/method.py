@@ -101,9 +101,11 @@ def train(graph: Graph, settings: FrozenConfigDict, trial: Trial) -> Ranker:
     if settings.hidden is None:
         hidden = (96, 48) if pairs.labels.sum() >= _LINKS_FOR_WIDE_LAYERS * folds else (48, 32)
     steps = settings.steps or steps_needed(pairs, folds)
+    # In time, much of a link's odds is who is active at all, which says nothing of the order of a list.
+    losses = (settings.loss, "softmax") if recipe.timed and settings.loss == "logistic" else (settings.loss,)
     networks, history = train_networks(
         pairs,
-        LOSSES[settings.loss],
+        tuple(LOSSES[name] for name in losses),
         hidden=hidden,
         count=settings.networks,
         steps=steps,

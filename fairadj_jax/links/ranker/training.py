@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import chex
 import flax.linen as nn
@@ -64,11 +64,12 @@ def pairwise(logits: Array) -> Array:
     return jax.nn.softplus(logits[1:] - logits[0]).mean()
 
 
+Loss: TypeAlias = Callable[[Array], Array]
 LOSSES = {"logistic": logistic, "softmax": softmax, "pairwise": pairwise}
 
 
 class RankingBatch(NamedTuple):
-    """One step's [L, 1 + M] pairs, each row's link first. `shifts` turn a logit into that in this sample."""
+    """One step's [losses, L, 1 + M] pairs, each row's link first. `shifts` correct a logit for the sample."""
 
     features: Any
     shifts: Any
@@ -87,12 +88,14 @@ def steps_needed(pairs: TrainingPairs, num_folds: int) -> int:
     """The folds of one graph say much the same, so only a graph with many links in each earns the most."""
     links = np.count_nonzero(pairs.labels)
     most = np.clip(links // num_folds // _LINKS_PER_STEP, _USUAL_STEPS, _MOST_STEPS)
-    return int(np.clip(_VISITS_PER_LINK * links // _LINKS_PER_BATCH, _FEWEST_STEPS, most))
+    return int(
+        np.clip(_VISITS_PER_LINK * min(links, pairs.evidence) // _LINKS_PER_BATCH, _FEWEST_STEPS, most)
+    )
 
 
 def train_networks(
     pairs: TrainingPairs,
-    loss: Callable[[Array], Array],
+    losses: tuple[Loss, ...],
     *,
     hidden: tuple[int, ...],
     count: int,
@@ -101,7 +104,10 @@ def train_networks(
     seed: int,
     report: Callable[[float], None],
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """`count` networks on raw features, and their mean loss curve. A logit of 0 is a random pair's odds."""
+    """`count` networks on raw features, and their mean loss curve. A logit of 0 is a random pair's odds.
+
+    Each of the `losses` gets an equal part of every batch.
+    """
     network = PairNetwork(hidden)
     mirror = _mirror(pairs.names) if symmetric else np.arange(len(pairs.names))
     standard = _standardisation(pairs.features, mirror)
@@ -110,7 +116,7 @@ def train_networks(
     shifts = (pairs.log_odds + oversampling - pairs.log_rates).astype(np.float32)
     # The networks start from about 0, so they learn the logit less the constant that suits that sample.
     constant = -math.log(_NON_LINKS_PER_LINK) - float(np.median(shifts))
-    draw = _sampler(pairs, within_source=loss is not logistic)
+    draws = [_sampler(pairs, _LINKS_PER_BATCH // len(losses), loss is not logistic) for loss in losses]
     evidence = min(num_links, pairs.evidence) * max(steps / _USUAL_STEPS, 1)
     decay = min(_DECAY_TIMES_LINKS / evidence, _MOST_DECAY)
 
@@ -121,19 +127,19 @@ def train_networks(
     device = jax.default_device.value  # Other threads do not inherit it.
 
     def advance(member: int) -> float:
-        drawn = draw(rngs[member])
+        drawn = np.stack([draw(rngs[member]) for draw in draws], axis=1)
         features = buffers[member] = pairs.features.take(drawn, axis=0, out=buffers[member], mode="clip")
         batches = RankingBatch(features, shifts[drawn] + constant, pairs.of_newcomers[drawn])
         with jax.default_device(device):
             states[member], value = _descend(
-                network, loss, states[member], batches, standard, stretches * _STEPS_AT_ONCE, decay
+                network, losses, states[member], batches, standard, stretches * _STEPS_AT_ONCE, decay
             )
         return float(value)
 
-    losses = np.zeros((count, stretches))
+    curves = np.zeros((count, stretches))
     for stretch in range(stretches):
         # One network's products are too small to keep two cores busy. The first call compiles for all.
-        losses[:, stretch] = in_parallel(advance, range(count)) if stretch else [*map(advance, range(count))]
+        curves[:, stretch] = in_parallel(advance, range(count)) if stretch else [*map(advance, range(count))]
         report((stretch + 1) / stretches)
     members = []
     for parameters, _ in states:
@@ -143,7 +149,7 @@ def train_networks(
     history = {
         "step": _STEPS_AT_ONCE * np.arange(1, stretches + 1),
         "phase": np.full(stretches, "utility"),
-        "utility": losses.mean(axis=0),
+        "utility": curves.mean(axis=0),
     }
     return jax.tree.map(lambda *same: np.stack(same), *members), history
 
@@ -168,7 +174,7 @@ def _start(network: PairNetwork, rng: np.random.Generator, features: np.ndarray)
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _descend(
     network: PairNetwork,
-    loss: Callable[[Array], Array],
+    losses: tuple[Loss, ...],
     state: tuple[Any, Any],
     batches: RankingBatch,
     standard: Standardisation,
@@ -186,7 +192,8 @@ def _descend(
         )
         features = (features - standard.centre[None]) * standard.scale[None]
         logits: Any = network.apply(parameters, features, batch.of_newcomers.ravel())
-        return jax.vmap(loss)(logits.reshape(batch.shifts.shape) + batch.shifts).mean()
+        parts = zip(losses, logits.reshape(batch.shifts.shape) + batch.shifts, strict=True)
+        return jnp.stack([jax.vmap(loss)(part) for loss, part in parts]).mean()
 
     def step(state: tuple[Any, Any], batch: RankingBatch) -> tuple[tuple[Any, Any], Array]:
         parameters, optimizer_state = state
@@ -198,16 +205,20 @@ def _descend(
     return state, values.mean()
 
 
-def _sampler(pairs: TrainingPairs, within_source: bool) -> Callable[[np.random.Generator], np.ndarray]:
-    """Draws [S, L, 1 + M] positions: a link, then non-links. A source that has none borrows everyone's."""
+def _sampler(
+    pairs: TrainingPairs, count: int, within_source: bool
+) -> Callable[[np.random.Generator], np.ndarray]:
+    """Draws [S, count, 1 + M] positions: a link, then non-links. A source with none borrows everyone's."""
     links, others = np.flatnonzero(pairs.labels), np.flatnonzero(~pairs.labels)
     lists = pairs.lists if within_source else np.zeros_like(pairs.lists)
     others = others[np.argsort(lists[others], kind="stable")]
     first, last = (np.searchsorted(lists[others], lists[links], side) for side in ("left", "right"))
     first, last = np.where(first < last, first, 0), np.where(first < last, last, len(others))
+    # Every source's list counts the same, so the links of the busiest are drawn less often.
+    totals = np.cumsum(np.bincount(lists[links])[lists[links]] ** -0.5)
 
     def draw(rng: np.random.Generator) -> np.ndarray:
-        drawn = rng.integers(len(links), size=(_STEPS_AT_ONCE, _LINKS_PER_BATCH, 1))
+        drawn = np.searchsorted(totals, rng.uniform(0, totals[-1], (_STEPS_AT_ONCE, count, 1)))
         against = rng.integers(first[drawn], last[drawn], (*drawn.shape[:2], _NON_LINKS_PER_LINK))
         return np.concatenate([links[drawn], others[against]], axis=2)
 

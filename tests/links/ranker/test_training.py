@@ -41,8 +41,9 @@ def test_the_losses_are_the_cross_entropies_that_they_name():
         chex.assert_trees_all_close(float(loss(logits)), float(expected[name]), rtol=1e-5)
 
 
-@pytest.mark.parametrize("loss", ["logistic", "softmax"])
-def test_the_sampling_of_non_links_and_the_newcomers_do_not_bias_the_logit(loss):
+@pytest.mark.parametrize("names", ["logistic", "softmax", "logistic softmax"])
+def test_the_sampling_of_non_links_and_the_newcomers_do_not_bias_the_logit(names):
+    losses = tuple(training.LOSSES[name] for name in names.split())
     rng = np.random.default_rng(0)
     values, of_newcomers = rng.normal(size=(400_000, 1)).astype(np.float32), rng.random(400_000) < 0.05
     labels = rng.logistic(size=400_000) < values[:, 0] - 4 + 2 * of_newcomers
@@ -53,12 +54,12 @@ def test_the_sampling_of_non_links_and_the_newcomers_do_not_bias_the_logit(loss)
         values[kept], labels[kept], np.log(rates[kept]), newcomers, 1 * newcomers, ("x",), -4
     )
     networks, _ = training.train_networks(
-        sample, training.LOSSES[loss], hidden=(), count=1, steps=600, symmetric=False, seed=0, report=float
+        sample, losses, hidden=(), count=1, steps=600, symmetric=False, seed=0, report=float
     )
     grid = np.linspace(-1, 2, 7, dtype=np.float32)
     errors = mean_logits(networks, grid[:, None]) - grid
     # A loss within each list cannot learn a constant.
-    np.testing.assert_allclose(errors, 0 if loss == "logistic" else errors.mean(), atol=0.3)
+    np.testing.assert_allclose(errors, 0 if "logistic" in names else errors.mean(), atol=0.3)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
