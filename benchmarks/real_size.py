@@ -116,7 +116,8 @@ def measured(
     results = {"": metrics(lister(None).top(sources).pairs)}
     shortlists = lister(limits[0]).shortlists(sources) if limits else None
     for limit in limits:
-        listing = fit_offsets(requirements(lister(limit), None, 0, None), shortlists, lister(limit).kinds)
+        required = requirements(graph, lister(limit).rule, k, (), confidence=0.9)
+        listing = fit_offsets(required, shortlists, lister(limit).kinds)
         results[f", exposure_gap={limit}"] = metrics(listing.entries)
     return results
 

@@ -8,7 +8,7 @@ FULL, SOME, FEW = 20, 5, 3
 
 PAPER_GRAPHS = ["facebook1684", "cora", "citeseer_paper", "unc28", "oklahoma97"]
 SMALL_GRAPHS = [*PAPER_GRAPHS, "citeseer"]
-PUBMEDS = ["pubmed_paper", "pubmed"]
+PUBMEDS = ["pubmed_paper"]
 
 # The smaller of the two T₂ in each of the paper's tables; the larger is the presets' 20.
 SHORT_STEPS = dict.fromkeys([*SMALL_GRAPHS, *PUBMEDS], 5) | {
@@ -18,7 +18,7 @@ SHORT_STEPS = dict.fromkeys([*SMALL_GRAPHS, *PUBMEDS], 5) | {
 }
 
 PARITY_GRAPHS = ["cora", "oklahoma97"]
-REEDS = ["reed98", "reed98_full"]
+REEDS = ["reed98_full"]
 
 # Each rung adds one part of FairAdj+ to the one before; the last is the preset.
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -27,7 +27,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "+ penalty": {"fair.steps": 0},
     "+ learned weights": {},
 }
-_PARITY = {"plus.criterion": ["parity"], "plus.penalty": [1, 2, 3, 4, 8, 16]}
+_PARITY = {"plus.criterion": ["parity"], "plus.penalty": [1, 4, 16]}
 
 
 def _on(
@@ -54,7 +54,7 @@ PARTS: dict[str, list[Grid]] = {
     "baselines": _on(SMALL_GRAPHS, FEW, ["fairdrop", "adamic_adar"]),
     "frontier": [
         *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], {"plus.penalty": [0, 0.5, 2, 8, 32]}),
-        *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], _PARITY | {"plus.penalty": [1, 4, 16]}),
+        *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], _PARITY),
         *_on(SMALL_GRAPHS, FEW, ["fairadj_plus"], {"plus.penalty": [0], "shift.strength": [0.5, 0.75, 1]}),
     ],
     "parity": _on(PARITY_GRAPHS, FULL, ["fairadj_plus"], _PARITY),
