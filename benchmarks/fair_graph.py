@@ -83,7 +83,7 @@ class HiddenLinkStudent(Student):
         entries = np.stack([entry_rows(whole), whole.indices], axis=1)
         self.positions.data[np.isin(graph.keys(entries), graph.keys(graph.edges[hides]))] = 0
         self.positions.eliminate_zeros()
-        gains = offsets.gains(PairKinds(graph.population, LIMITS).indicators(pairs, 0))
+        gains = offsets.gains(PairKinds(graph.population, LIMITS).of(pairs))
         self.labelled = lambda _: (pairs, np.exp(gains), np.zeros(len(pairs)))
         last = super().learn(offsets, rate, steps)
         self.positions = whole

@@ -26,31 +26,26 @@ def with_current_tables(page: str) -> str:
 def _tables(settings: Mapping[str, Setting], schema: Schema | None) -> str:
     """One table for each set of methods that read the same keys."""
     methods = schema.methods if schema else {}
-    tables: dict[tuple[str, ...], list[list[str]]] = {}
+    tables: dict[str, list[list[str]]] = {}
     for key, setting in settings.items():
         readers = tuple(name for name, method in methods.items() if key in method.settings)
         if key not in _SET_FOR_THE_USER and not _OF_ONE_NETWORK.fullmatch(setting.help):
             default = _late_defaults(key, readers, schema) if schema and setting.default is None else None
-            row = [f"`{key}`", default or _shown(setting.default), setting.help, _values(setting)]
-            tables.setdefault(readers, [["Key", "Default", "Meaning", "Values"], ["---"] * 4]).append(row)
+            row = [f"`{key}`", default or _shown(setting.default), _meaning(setting)]
+            title = "the method that the key names" if key.split(".")[0] in readers else ", ".join(readers)
+            tables.setdefault(title, [["Key", "Default", "Meaning"], ["---"] * 3]).append(row)
     return "\n".join(
-        f"### For {', '.join(readers)}\n\n" * bool(readers)
-        + "".join(f"| {' | '.join(row)} |\n" for row in rows)
-        for readers, rows in tables.items()
+        f"### For {title}\n\n" * bool(title) + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        for title, rows in tables.items()
     )
 
 
-def _values(setting: Setting) -> str:
-    if setting.choices:
-        return ", ".join(setting.choices)
-    low = next((end for end in (setting.at_least, setting.above) if end is not None), None)
-    high = next((end for end in (setting.at_most, setting.below) if end is not None), None)
-    if setting.kind is int:
-        return f"{low:,}–{high - (setting.at_most is None):,}"
-    if low is None:
-        return {tuple: "list", bool: "true, false", float: "number"}.get(setting.kind, "text")
-    opening, closing = "(" if setting.at_least is None else "[", ")" if setting.at_most is None else "]"
-    return f"{opening}{low:.10g}, {'∞' if high is None else f'{high:.10g}'}{closing}"
+def _meaning(setting: Setting) -> str:
+    """With the choices, unless it names them all."""
+    choices = setting.choices or ()
+    if all(f"`{choice}`" in setting.help for choice in choices):
+        return setting.help
+    return f"{setting.help} One of {', '.join(choices)}."
 
 
 def _late_defaults(key: str, readers: tuple[str, ...], schema: Schema) -> str:

@@ -27,7 +27,7 @@ from fairadj_jax.links.ranker.family import (
     require_trusted_and_unchanged,
     trained_with,
 )
-from fairadj_jax.links.ranker.later import DEGREE, LaterLinks
+from fairadj_jax.links.ranker.later import DEGREE, PACES, LaterLinks
 from fairadj_jax.links.ranker.likeness import Field, Lookalikes, Topics, TraitHolders, Traits
 from fairadj_jax.links.ranker.neighbours import Neighbours
 from fairadj_jax.links.ranker.paths import Degrees, DirectedPaths, Paths, Walker, WeightedPaths
@@ -147,6 +147,7 @@ class PairFeatures:
         memories = {
             name: _MEMORIES.get(name, math.inf) * max(self.graph.num_edges, 1) for name in self.strengths
         }
+        memories |= {name: share * max(self.graph.num_listings, 1) for name, share in PACES.items()}
         return LaterLinks(self.graph.num_nodes, memories)
 
     @functools.cached_property

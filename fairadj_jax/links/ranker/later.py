@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 DEGREE, SENT, RECEIVED = "degree", "sent", "received"
+# A link's part in its ends' pace falls by a factor of e for each such share of the links that follow it.
+PACES = {"burst": 0.007, "pace": 0.1}
 
 
 class OwnLinks(NamedTuple):
@@ -28,7 +30,7 @@ class LaterLinks:
     """A link costs the same to add however large the graph is. Nodes from `num_known` on are new.
 
     Args:
-        memories: for each strength, the number of links in which it falls by a factor of e.
+        memories: for each strength and pace, the number of links in which it falls by a factor of e.
     """
 
     def __init__(self, num_known: int, memories: Mapping[str, float]) -> None:
@@ -41,7 +43,7 @@ class LaterLinks:
         self._totals = np.zeros((num_known + 1, 1 + len(memories)))
 
     def add(self, source: int, target: int, values: Mapping[str, float]) -> None:
-        """`values` are what the link adds to the degree and the strengths of both its ends."""
+        """`values` are what the link adds to the totals of both its ends."""
         if (lacking := max(source, target) + 2 - len(self._totals)) > 0:
             self._totals = np.pad(self._totals, ((0, lacking + len(self._totals) // 8), (0, 0)))
         self.count += 1

@@ -18,7 +18,7 @@ from fairadj_jax.links.ranker.candidates import Picker
 from fairadj_jax.links.ranker.family import is_outside
 from fairadj_jax.links.ranker.features import FAMILIES, PairFeatures, Recipe, stacked
 from fairadj_jax.links.ranker.guessing import Guesser, guessing_matrices
-from fairadj_jax.links.ranker.later import DEGREE, LaterLinks
+from fairadj_jax.links.ranker.later import DEGREE, PACES, LaterLinks
 from fairadj_jax.links.ranker.profiles import Profiles
 from fairadj_jax.links.ranker.released import RELEASE, ReleasedRecipe, released_budget
 from fairadj_jax.links.scorers.base import Scorer, by_source, user_first
@@ -202,7 +202,7 @@ class _Follower:
         values["weighted"] = math.log2(1 + (weight or self._usual_weight) / self._usual_weight)
         # A link that returns a directed one joins no new pair.
         is_new = target not in old and target not in self._later.of(source).targets
-        self._later.add(source, target, values if is_new else {})
+        self._later.add(source, target, dict.fromkeys(PACES, 1.0) | (values if is_new else {}))
         self._latest = (target, *self._latest[: _LATEST_TARGETS - 1])
 
     def scored(

@@ -11,8 +11,8 @@ from fairadj_jax.data.adjacency import recent_links
 from fairadj_jax.data.population import occurrence
 from fairadj_jax.data.records import Graph
 from fairadj_jax.data.splits import places_from_last
-from fairadj_jax.links.ranker.family import Columns, FeatureFamily, PairBlock, Slow, Sources
-from fairadj_jax.links.ranker.later import SENT
+from fairadj_jax.links.ranker.family import Columns, FeatureFamily, PairBlock, Slow, Sources, twins
+from fairadj_jax.links.ranker.later import PACES, SENT
 from fairadj_jax.links.scorers.matrices import (
     Row,
     leading_directions,
@@ -36,18 +36,32 @@ _TRENDING, _HALF_LIVES_OF_TRENDS = 100, (0.02, 0.1)
 
 
 class Trending(FeatureFamily):
-    """Candidates alone: the targets that are popular now, which an old or empty history does not lead to."""
+    """How fast each end gains links, and since when. What is popular now is everyone's candidate."""
 
     def __init__(self, graph: Graph, slow: Slow) -> None:
+        def of_nodes() -> np.ndarray:
+            ends, ages = graph.listings()[0].ravel(), graph.ages().repeat(2)
+            oldest = np.zeros(graph.num_nodes)
+            np.maximum.at(oldest, ends, ages)
+            paces = (np.bincount(ends, np.exp(-ages / memory), len(oldest)) for memory in PACES.values())
+            return np.array([np.log1p(100 * oldest), *paces], np.float32)
+
         def scores() -> sparse.csr_array:
             counts = [recent_links(graph, life).sum(axis=0) for life in _HALF_LIVES_OF_TRENDS]
             shares = sum(own * reciprocal(own.max(keepdims=True)) for own in counts)
             return strongest(sparse.csr_array([shares], dtype=np.float32), _TRENDING)
 
+        self._ages, *self._paces = slow("paces", of_nodes)
         self._scores, self.costs = slow("trending", scores), _TRENDING
 
     def retrieval_scores(self, sources: Sources, rows: Mapping[str, Any]) -> list[Any]:
         return [Row.of(self._scores, 0) if sources.as_row else self._scores[0 * sources.nodes]]
+
+    def columns(self, pairs: PairBlock) -> Columns:
+        columns = pairs.at_ends({"age": self._ages})
+        for name, paces in zip(PACES, self._paces, strict=True):
+            columns |= twins(name, *np.log1p(pairs.totals(name, paces)))
+        return columns
 
 
 class Repeats(FeatureFamily):

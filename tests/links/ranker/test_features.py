@@ -271,6 +271,20 @@ def test_one_source_alone_is_described_as_in_a_block_and_later_links_count_at_on
         np.testing.assert_allclose(found[key][others], expected[key][others], atol=1e-5, err_msg=key)
 
 
+def test_a_node_has_the_age_and_the_pace_of_its_links_and_a_later_link_counts_at_once():
+    graph = GRAPHS["timed"]
+    recipe, own = recipe_for(graph, ("trending",)), (graph.edges[:, :, None] == np.arange(120)).any(axis=1)
+    ages = (graph.edge_times[:, None] < graph.edge_times).mean(axis=1)
+    found, paces = describe_all(graph, recipe), np.exp(-ages / 0.1) @ own
+    close(found["age<"], np.log1p(100 * (ages[:, None] * own).max(axis=0)))
+    close(found["pace<"], np.log1p(paces))
+
+    features, source = recipe.features(graph, None), np.array([7])
+    (later := features.later_links()).add(7, 8, {"pace": 1})
+    now = features.describe(source, features.rows(source, later), np.zeros(120, int), np.arange(120), later)
+    close(now["pace<"], np.log1p(paces * np.exp(-10 / graph.num_edges) + np.isin(np.arange(120), [7, 8])))
+
+
 def test_later_listings_count_as_repeats_at_once():
     rng, shop = np.random.default_rng(0), GRAPHS["shop"]
     pairs = np.concatenate([rng.choice(shop.edges, 3000), [[0, 60], [0, 61], [0, 60]]])
