@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import fairadj_jax
 from benchmarks import graph_data
@@ -97,9 +98,10 @@ def main() -> None:
         split = make_split(GRAPHS[name](), 0.1, 0, 0)
         links = np.random.default_rng(0).permutation(split.pairs[split.labels])[:CALLS]
         for method, stored in (("Ranker", ours), ("ALS", als)):
-            found = figures(
-                stored(split.train, arguments.workdir / f"serving-{name}-{method.lower()}"), links
-            )
+            load = stored(split.train, arguments.workdir / f"serving-{name}-{method.lower()}")
+            # implicit asks its users to give BLAS one thread.
+            with threadpool_limits(1 if stored is als else None, "blas"):
+                found = figures(load, links)
             print(f"| {name} | {method} | {found[0]:.2f} |", *(f"{ms:.1f} |" for ms in found[1:]), flush=True)
 
 

@@ -22,6 +22,7 @@ from fairadj_jax.links.serving.server import Request, Server
 from fairadj_jax.lists.candidates import NEVER_OFFERED, Candidates
 from fairadj_jax.lists.offsets import PairKinds
 from fairadj_jax.lists.top_k import top_k_of_segments
+from fairadj_jax.threads import one_native_thread
 
 SOURCES, TARGETS = 0, -1
 # On timed data a link's part in what is popular halves with each such share of the links that follow it.
@@ -92,7 +93,8 @@ class Live:
         if source >= self.stranger and source not in self._linked:
             found = self._most_popular(sources, wanted.k, barred, among)
         elif self.follower:
-            found = self.follower.scored(source, wanted, barred, among)
+            with one_native_thread():  # For one list, BLAS's threads would wait longer than they work.
+                found = self.follower.scored(source, wanted, barred, among)
         else:
             deeper = dataclasses.replace(wanted, k=wanted.k + extra) if (extra := len(blocked)) else wanted
             found = best_targets(self.server.scorer, sources, deeper, among)
