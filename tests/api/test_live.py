@@ -20,7 +20,7 @@ QUICK = {"ranker.folds": 2, "ranker.steps": 200, "ranker.networks": 1, "lists.li
 @pytest.fixture(scope="module")
 def model():
     graph = fj.read_interactions(PAST, VIEWERS, FILMS, "gender", "maker", timestamp="day", weight="rating")
-    return fj.fit(graph, "ranker", QUICK)
+    return fj.fit(graph, "ranker", {"lists.limits": QUICK["lists.limits"]})
 
 
 def lists_of(service, sources):
