@@ -156,7 +156,7 @@ def main() -> None:
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("graphs", nargs="+")
     parser.add_argument("--variants", nargs="+")
-    parser.add_argument("--confidence", default="0.5")
+    parser.add_argument("--confidence", default="0.9")
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--workdir", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args()

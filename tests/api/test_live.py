@@ -14,13 +14,12 @@ from fairadj_jax.links.ranker import regression, scorer
 RATINGS, VIEWERS, FILMS = made_up_ratings()
 RATINGS = RATINGS.sort_values("day", ignore_index=True)
 PAST, LATER = RATINGS[:1400], RATINGS[1400:]
-QUICK = {"ranker.folds": 2, "ranker.steps": 200, "ranker.networks": 1, "lists.limits": "exposure_gap=0.5"}
 
 
 @pytest.fixture(scope="module")
 def model():
     graph = fj.read_interactions(PAST, VIEWERS, FILMS, "gender", "maker", timestamp="day", weight="rating")
-    return fj.fit(graph, "ranker", {"lists.limits": QUICK["lists.limits"]})
+    return fj.fit(graph, "ranker", {"lists.limits": "exposure_gap=0.5"})
 
 
 def lists_of(service, sources):

@@ -86,7 +86,7 @@ class Standardisation(NamedTuple):
 
 def steps_needed(pairs: TrainingPairs, num_folds: int) -> int:
     """The folds of one graph say much the same, so only a graph with many links in each earns the most."""
-    links = np.count_nonzero(pairs.labels)
+    links = int(pairs.labels.sum())
     most = np.clip(links // num_folds // _LINKS_PER_STEP, _USUAL_STEPS, _MOST_STEPS)
     return int(
         np.clip(_VISITS_PER_LINK * min(links, pairs.evidence) // _LINKS_PER_BATCH, _FEWEST_STEPS, most)
@@ -111,7 +111,7 @@ def train_networks(
     network = PairNetwork(hidden)
     mirror = _mirror(pairs.names) if symmetric else np.arange(len(pairs.names))
     standard = _standardisation(pairs.features, mirror)
-    num_links = np.count_nonzero(pairs.labels)
+    num_links = int(pairs.labels.sum())
     oversampling = math.log((len(pairs.labels) - num_links) / num_links / _NON_LINKS_PER_LINK)
     shifts = (pairs.log_odds + oversampling - pairs.log_rates).astype(np.float32)
     # The networks start from about 0, so they learn the logit less the constant that suits that sample.
