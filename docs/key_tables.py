@@ -10,15 +10,17 @@ from fairadj_jax.runs.tasks import TASKS
 
 PAGE = Path(__file__).with_name("configuration.md")
 _SET_FOR_THE_USER = ("task", "preset", "own_method", "method_hash")
+_AS_FOR_GCN = re.compile(r"(plain_gcn|catgcn)\.(links|max_item_users)")
 _OF_ONE_NETWORK = re.compile(r"`\S+` for \w+, if that is unset\.")
 
 
 def with_current_tables(page: str) -> str:
     """Each table stands between `<!-- keys: NAME -->` and `<!-- end -->`."""
-    tables = {"common": _tables(COMMON_SETTINGS, None)}
+    tables, shown = {"common": _tables(COMMON_SETTINGS, None)}, dict(COMMON_SETTINGS)
     for name, task in TASKS.items():
-        own = {key: setting for key, setting in task.schema.settings.items() if key not in COMMON_SETTINGS}
+        own = {key: setting for key, setting in task.schema.settings.items() if shown.get(key) != setting}
         tables[name] = _tables(own, task.schema)
+        shown |= own
     pattern = r"(<!-- keys: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(pattern, lambda found: found[1] + tables[found[2]] + found[3], page, flags=re.DOTALL)
 
@@ -29,7 +31,8 @@ def _tables(settings: Mapping[str, Setting], schema: Schema | None) -> str:
     tables: dict[str, list[list[str]]] = {}
     for key, setting in settings.items():
         readers = tuple(name for name, method in methods.items() if key in method.settings)
-        if key not in _SET_FOR_THE_USER and not _OF_ONE_NETWORK.fullmatch(setting.help):
+        is_repeat = _OF_ONE_NETWORK.fullmatch(setting.help) or _AS_FOR_GCN.fullmatch(key)
+        if key not in _SET_FOR_THE_USER and not is_repeat:
             default = _late_defaults(key, readers, schema) if schema and setting.default is None else None
             row = [f"`{key}`", default or _shown(setting.default), _meaning(setting)]
             title = "the method that the key names" if key.split(".")[0] in readers else ", ".join(readers)

@@ -18,7 +18,6 @@ SHORT_STEPS = dict.fromkeys([*SMALL_GRAPHS, *PUBMEDS], 5) | {
 }
 
 PARITY_GRAPHS = ["cora", "oklahoma97"]
-REEDS = ["reed98_full"]
 
 # Each rung adds one part of FairAdj+ to the one before; the last is the preset.
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -46,7 +45,7 @@ PARTS: dict[str, list[Grid]] = {
     "fairadj": _on(SMALL_GRAPHS, FULL, ["fairadj"], {"fair.steps": [20]}),
     "plus": _on(SMALL_GRAPHS, FULL, ["fairadj_plus"]),
     "no_preset": _on(
-        ["custom"], FULL, ["vgae", "fairadj_plus"], {"data.name": REEDS, "data.sensitive": ["year"]}
+        ["custom"], FULL, ["vgae", "fairadj_plus"], {"data.name": ["reed98_full"], "data.sensitive": ["year"]}
     ),
     "dense": _on(["cora", "citeseer_paper"], FEW, ["fairadj"], {"fair.support": ["all"]}),
     "walks": _on(SMALL_GRAPHS, FEW, ["node2vec", "fairwalk"]),

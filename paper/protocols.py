@@ -113,8 +113,9 @@ class ProtocolTables:
     def on_cora(self, variants: Mapping[str, Mapping[str, Any]]) -> str:
         keys = ("auc", "dp_gap", "fnr_gap", "tnr_gap")
         rows = [
-            [name, *(self._cell("cora", {"protocol": "paper", **settings}, key) for key in keys)]
+            [name, *(number(found[1].mean(key)) if found else UNDEFINED for key in keys)]
             for name, settings in variants.items()
+            for found in [self._find("cora", {"protocol": "paper", **settings})]
         ]
         return TextTable(["Method", *keys], rows).markdown().rstrip()
 

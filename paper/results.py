@@ -19,8 +19,6 @@ GRAPH_NAMES = {
     "citeseer_paper": "Citeseer, misaligned",
     "citeseer": "Citeseer, aligned",
     "pubmed_paper": "Pubmed, misaligned",
-    "pubmed": "Pubmed, aligned",
-    "reed98": "Reed98, complete profiles",
     "reed98_full": "Reed98, known class year",
 }
 METHOD_NAMES = {

@@ -5,33 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fairadj_jax.links.inspection import count_graph
-from fairadj_jax.metrics.table import keys_of
 from fairadj_jax.report.render.markup import TextTable
-from fairadj_jax.report.render.numbers import UNDEFINED, number
+from fairadj_jax.report.render.numbers import number
 from fairadj_jax.report.study.entries import Entry, shown_value
 from fairadj_jax.report.study.published import is_worse
 from fairadj_jax.report.study.tables import compare, difference_cell
-from paper.parts import ABLATIONS, PAPER_GRAPHS, PARITY_GRAPHS, REEDS, SHORT_STEPS, SMALL_GRAPHS
+from paper.parts import ABLATIONS, FEW, PAPER_GRAPHS, PARITY_GRAPHS, SHORT_STEPS, SMALL_GRAPHS
 from paper.results import GRAPH_NAMES, METHOD_NAMES, Results, first_splits, published
 
-_COUNT_FORMATS = {
-    **dict.fromkeys(("nodes", "edges", "groups", "intra", "inter"), ","),
-    **{"intra_ratio": ".2e", "inter_ratio": ".2e", "disparity_ratio": ".2f"},
-}
-_METRICS = keys_of("pairs")
+_METRICS = ("auc", "ap", "dp_gap", "true_gap", "false_gap", "fnr_gap", "tnr_gap")
 _THE_PAPER = "↳ the paper"
-
-
-def datasets(results: Results) -> str:
-    rows = []
-    for graph, name in GRAPH_NAMES.items():
-        if graph in results.studies and graph not in REEDS:
-            ours = count_graph(results.studies[graph].graph)
-            theirs = published("datasets", dataset=graph).to_dict("records")
-            for label, counts in ((name, ours), *((_THE_PAPER, counts) for counts in theirs)):
-                rows.append([label, *(format(counts[key], spec) for key, spec in _COUNT_FORMATS.items())])
-    return _markdown(["Graph", *_COUNT_FORMATS], rows)
 
 
 def methods(results: Results, graph: str) -> str:
@@ -41,35 +24,20 @@ def methods(results: Results, graph: str) -> str:
         theirs = published("link_prediction", dataset=graph, method=method, setting=paper_setting)
         paper_row = next(iter(theirs.to_dict("records")), None)
         if entry := results.find(graph, method, settings):
-            cells = [entry.cell(key) + "‡" * falls_short(entry, key, paper_row) for key in _METRICS]
+            cells = [_cell(entry, key) + "‡" * falls_short(entry, key, paper_row) for key in _METRICS]
             rows.append([name, str(len(entry.metrics)), *cells])
             if paper_row and "fair.support" not in settings:
                 rows.append(
-                    [_THE_PAPER, str(paper_row["splits"]), *(_paper_cell(paper_row, k) for k in _METRICS)]
+                    [_THE_PAPER, str(paper_row["splits"]), *(f"{paper_row[k]:.2f}" for k in _METRICS)]
                 )
     return _markdown(["Method", "Splits", *_METRICS], rows)
 
 
 def falls_short(entry: Entry, metric: str, paper_row: Mapping[str, Any] | None) -> bool:
     """Whether our mean is worse than the paper's by more than two of its standard deviations."""
-    if paper_row is None or metric not in paper_row:
+    if paper_row is None:
         return False
     return is_worse(metric, 100 * entry.mean(metric), paper_row[metric], paper_row[f"{metric}_std"])
-
-
-def adversarial(results: Results) -> str:
-    weights = (1, 5, 10, 20, 30, 50)
-    rows = []
-    for graph in PAPER_GRAPHS:
-        entries = [results.find(graph, "adversarial", {"adversarial.weight": weight}) for weight in weights]
-        if any(entries):
-            cells = (_means(entry, ("auc", "dp_gap")) if entry else UNDEFINED for entry in entries)
-            rows.append([GRAPH_NAMES[graph], *cells])
-            if len(theirs := published("link_prediction", dataset=graph, method="adversarial")):
-                rows.append(
-                    [_THE_PAPER, *(f"{row.auc:.2f} / {row.dp_gap:.2f}" for row in theirs.itertuples())]
-                )
-    return _markdown(["Graph", *(f"λ={weight}" for weight in weights)], rows)
 
 
 def entries_added(results: Results) -> str:
@@ -83,19 +51,15 @@ def entries_added(results: Results) -> str:
 
 
 def gains(results: Results) -> str:
-    """FairAdj+ minus VGAE, and minus FairAdj."""
+    """FairAdj+ minus FairAdj."""
     keys = ("auc", "dp_gap", "fnr_gap", "tnr_gap")
     rows = []
-    for graph in (*SMALL_GRAPHS, *REEDS):
-        plus = results.find(graph, "fairadj_plus")
-        for reference in (results.find(graph, "vgae"), results.find(graph, "fairadj", {"fair.steps": 20})):
-            if plus and reference:
-                (found,) = compare(reference, [plus], keys)
-                cells = (difference_cell(found.differences[key]) for key in keys)
-                rows.append(
-                    [GRAPH_NAMES[graph], METHOD_NAMES[reference.method], str(found.num_splits), *cells]
-                )
-    return _markdown(["Graph", "FairAdj+ minus", "Splits", *keys], rows, text_columns=2)
+    for graph in SMALL_GRAPHS:
+        plus, plain = results.find(graph, "fairadj_plus"), results.find(graph, "fairadj", {"fair.steps": 20})
+        if plus and plain:
+            (found,) = compare(plain, [plus], keys)
+            rows.append([GRAPH_NAMES[graph], *(difference_cell(found.differences[key]) for key in keys)])
+    return _markdown(["Graph", *keys], rows)
 
 
 def ablation(results: Results) -> str:
@@ -119,7 +83,7 @@ def parity(results: Results) -> str:
     for graph in PARITY_GRAPHS:
         for entry in results.along(graph, "fairadj_plus", "plus.penalty", {"plus.criterion": "parity"}):
             penalty, splits = shown_value(entry.settings["plus.penalty"]), str(len(entry.metrics))
-            rows.append([GRAPH_NAMES[graph], penalty, splits, *(entry.cell(key) for key in keys)])
+            rows.append([GRAPH_NAMES[graph], penalty, splits, *(number(entry.mean(key)) for key in keys)])
     return _markdown(["Graph", "plus.penalty", "Splits", *keys], rows)
 
 
@@ -130,17 +94,18 @@ def _rows_of(graph: str) -> Iterator[tuple[str, str, dict[str, Any], str]]:
     for steps in (SHORT_STEPS.get(graph), 20):
         yield f"FairAdj, T₂={steps}", "fairadj", {"fair.steps": steps}, f"T2={steps}"
     yield "FairAdj, released projection", "fairadj", {"fair.support": "all"}, "T2=20"
-    for method in ("fairdrop", "adamic_adar", "fairadj_plus"):
+    for method in ("adamic_adar", "fairadj_plus"):
         yield METHOD_NAMES[method], method, {}, ""
+
+
+def _cell(entry: Entry, metric: str) -> str:
+    """A few splits say too little of a deviation to show it."""
+    return entry.cell(metric) if len(entry.metrics) > FEW else number(entry.mean(metric))
 
 
 def _means(entry: Entry, metrics: Sequence[str]) -> str:
     return " / ".join(number(entry.mean(metric)) for metric in metrics)
 
 
-def _paper_cell(row: Mapping[str, Any], metric: str) -> str:
-    return f"{row[metric]:.2f} ± {row[f'{metric}_std']:.2f}" if metric in row else UNDEFINED
-
-
-def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
-    return TextTable(header, rows, text_columns).markdown().rstrip() if rows else "Not run."
+def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return TextTable(header, rows).markdown().rstrip() if rows else "Not run."

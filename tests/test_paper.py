@@ -40,7 +40,7 @@ def test_only_a_mean_two_deviations_worse_than_the_papers_is_marked(metric, ours
         (
             "results.md",
             "facebook1684 method=adamic_adar num_splits=3 lists.k=0",
-            "| Adamic–Adar | 3 | {mean[auc]:.2f} ± {std[auc]:.2f} | {mean[ap]:.2f} ± {std[ap]:.2f} |",
+            "| Adamic–Adar | 3 | {mean[auc]:.2f} | {mean[ap]:.2f} | {mean[dp_gap]:.2f} |",
         ),
         (
             "results.md",
@@ -77,7 +77,7 @@ def test_the_page_shows_what_was_run_and_says_what_was_not(tmp_path, data_dir):
     (summary,) = tmp_path.glob("runs/*/metrics.json")
     auc = json.loads(summary.read_text())["mean"]["auc"]
     page = (tmp_path / "results.md").read_text("utf-8")
-    assert f"| Adamic–Adar | 2 | {100 * auc:.2f} ± " in page
+    assert f"| Adamic–Adar | 2 | {100 * auc:.2f} |" in page
     assert "### Table 5: Cora\n\nNot run." in page
     assert [path.name for path in tmp_path.glob("figures/*")] == ["frontier_facebook1684.png"]
 
